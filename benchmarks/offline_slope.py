@@ -8,7 +8,7 @@ import numpy as np
 
 import agents
 from mnl_gym import best_assortment, model
-from mnl_gym.envs.tasks.offline import full_coverage
+from mnl_gym.envs.tasks.replays import full_coverage
 
 SIZES = (250, 500, 1_000, 2_000, 4_000, 8_000)
 SEEDS = 200

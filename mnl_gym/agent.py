@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import gymnasium as gym
 from numpy.typing import ArrayLike
 
-from mnl_gym.sources import import_file
+from mnl_gym.user_files import import_file
 
 Observation = dict[str, Any]
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from agents.shared.history import History, shown_features
 from agents.shared.setup import Refit, growth_factor
 from mnl_gym.agent import Observation, Problem, Unsupported
-from mnl_gym.data.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Floats, Ints, floats
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.likelihood import Choices

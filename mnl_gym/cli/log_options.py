@@ -46,13 +46,14 @@ def _read(
     sheet: Annotated[str | None, text("The workbook's sheet.", "NAME")] = None,
 ) -> Any:
     given = {name: value for name, value in locals().items() if value not in (None, False)}
-    from mnl_gym.data.read import read_log
-    from mnl_gym.data.store import is_saved_log, load_log
+    from mnl_gym.logs.log import ChoiceLog
+    from mnl_gym.logs.reading.read import read_log
+    from mnl_gym.logs.store import is_saved_log
 
     if is_saved_log(given.pop("file")):
         if extra := sorted(given.keys() - {"catalog"}):
             raise ValueError(f"{file} is a saved log, so --{extra[0].replace('_', '-')} is settled")
-        return load_log(file)
+        return ChoiceLog.load(file)
     if chosen is None or features is None:
         raise ValueError(
             "give --chosen and --features, and --situation and --item for a long table"

@@ -9,7 +9,7 @@ from mnl_gym.cli.display import progress_bar
 from mnl_gym.cli.experiments import AsJson, find_modules_here
 
 if TYPE_CHECKING:
-    from mnl_gym.experiments.tables.table import Table
+    from mnl_gym.experiments.paper.reproduction import Reproduction
 
 app = typer.Typer()
 
@@ -26,13 +26,13 @@ def reproduce(
     as_json: AsJson = False,
 ) -> None:
     """Recompute a table of Han, Blanchet and Zhou, beside their figures."""
-    from mnl_gym.experiments import tables
+    from mnl_gym.experiments import paper
 
     find_modules_here(agent)
     documents = {}
-    for name in tables.TABLES if table == "all" else [table]:
+    for name in paper.TABLES if table == "all" else [table]:
         with progress_bar() as progress:
-            result = tables.reproduce(name, seeds, agent, jobs=jobs, progress=progress)
+            result = paper.reproduce(name, seeds, agent, jobs=jobs, progress=progress)
         documents[name] = result.to_json()
         if not as_json:
             _print(result)
@@ -40,7 +40,7 @@ def reproduce(
         print(json.dumps(documents.get(table, {"tables": documents}), allow_nan=False))
 
 
-def _print(table: "Table") -> None:
+def _print(table: "Reproduction") -> None:
     from mnl_gym.experiments.report.tables import printable
 
     cells = table.cells()

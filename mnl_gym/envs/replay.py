@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Observation
-from mnl_gym.data.log import ChoiceLog
 from mnl_gym.envs.engine import Engine, Step
 from mnl_gym.envs.serve import INVALID, as_items, bad_action, mixture_revenue, read_offer, serve
 from mnl_gym.envs.settings import Settings, largest_norm
 from mnl_gym.envs.tasks import with_task
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.likelihood import feature_shape, newton_fit

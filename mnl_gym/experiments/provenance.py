@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mnl_gym.agent import agent_names, find_agent
-from mnl_gym.sources import OWN_PACKAGES, Snapshot, imports, snapshots
+from mnl_gym.user_files import OWN_PACKAGES, Snapshot, imports, snapshots
 
 #: The libraries that every run depends on.
 CORE = ("gymnasium", "numba", "numpy", "scipy")

@@ -31,7 +31,7 @@ from threadpoolctl import threadpool_limits
 
 from mnl_gym.experiments.provenance import code_digest
 from mnl_gym.experiments.trial import Entrant, Outcome, Scenario, play
-from mnl_gym.sources import snapshots
+from mnl_gym.user_files import snapshots
 
 _IDLE_SECONDS = 30  #: after which a worker's process ends
 _ONE_THREAD = {

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from mnl_gym.agent import Observation
-from mnl_gym.data.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Ints
 
 

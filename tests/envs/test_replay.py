@@ -14,7 +14,7 @@ import mnl_gym
 from mnl_gym import ChoiceLog
 from mnl_gym.wrappers import FlatObservation
 from mnl_gym.wrappers.record import RecordLog
-from tests.data.shop import purchases, read, shop
+from tests.logs.shop import purchases, read, shop
 
 TABLE = shop(60)
 

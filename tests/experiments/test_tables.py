@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from mnl_gym.cli import app
-from mnl_gym.experiments.tables import reproduce
+from mnl_gym.experiments.paper import reproduce
 
 OWN_AGENT = """
 import numpy as np

@@ -2,8 +2,8 @@
 
 import inspect
 
-from mnl_gym.envs.tasks.offline import OFFLINE_TASKS
 from mnl_gym.envs.tasks.online import ONLINE_TASKS
+from mnl_gym.envs.tasks.replays import OFFLINE_TASKS
 from mnl_gym.envs.tasks.task import Keywords, Task
 from mnl_gym.model.arrays import whole
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from string import Template
 
 from mnl_gym.experiments.report.figures import Picture
-from mnl_gym.experiments.report.tables import Table, method, name_of, printable, tables
+from mnl_gym.experiments.report.tables import Scoreboard, method, name_of, printable, tables
 from mnl_gym.experiments.results import Results, Standing
 
 
@@ -67,7 +67,7 @@ def _rank(standing: Standing) -> str:
     )
 
 
-def _table(index: int, table: Table) -> str:
+def _table(index: int, table: Scoreboard) -> str:
     def line(tag: str, cells: list[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 

@@ -21,7 +21,7 @@ _LATEX = str.maketrans(
 )
 
 
-class Table(NamedTuple):
+class Scoreboard(NamedTuple):
     """One scenario, best agent first. Every string is printable, but none is escaped."""
 
     title: str
@@ -30,7 +30,7 @@ class Table(NamedTuple):
     notes: list[str]
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: Results) -> list[Scoreboard]:
     return [_table(by_rank(group)) for group in results.standings()]
 
 
@@ -119,7 +119,7 @@ def last_line(reason: str) -> str:
     return printable(reason.strip().rpartition("\n")[2])
 
 
-def _table(group: list[Standing]) -> Table:
+def _table(group: list[Standing]) -> Scoreboard:
     first = group[0].row
     other = ("regret", "Total regret") if first.replay else ("late_regret", "Last fifth")
     header = ["Rank", "Agent", MERITS[first.merit], "Behind the best", other[1], "Time a round"]
@@ -152,7 +152,7 @@ def _table(group: list[Standing]) -> Table:
             "estimate."
         )
     notes += [f"{', '.join(names)}: {why}" for why, names in unserved.items()]
-    return Table(printable(first.scenario), header, lines, notes)
+    return Scoreboard(printable(first.scenario), header, lines, notes)
 
 
 def _csv(records: Iterable[Mapping[str, Any]]) -> str:

@@ -1,0 +1,36 @@
+"""Telling which logged situations made the same offer."""
+
+import numpy as np
+
+from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.model.arrays import Ints
+from mnl_gym.model.seeds import stream
+
+
+class Offers:
+    """The log's distinct offers. Each is known by a sum of random 64-bit keys, one for each row."""
+
+    def __init__(self, log: ChoiceLog) -> None:
+        self._keys = stream(0, "offer keys").integers(2**64, size=len(log.items), dtype=np.uint64)
+        running = np.zeros(len(log.row_items) + 1, np.uint64)
+        np.cumsum(self._keys[log.row_items], out=running[1:])
+        self._sums, kinds = np.unique(np.diff(running[log.data.starts]), return_inverse=True)
+        self.kinds: Ints = kinds  #: (n,) which offer each situation made
+        self.visits = np.bincount(kinds, log.data.visits)  #: how many customers saw each offer
+
+    def find(self, items: Ints) -> int:
+        """Which offer is this set of the log's items, or -1 if no customer saw it."""
+        if (items < 0).any():
+            return -1
+        total = self._keys[items].sum()
+        at = min(int(np.searchsorted(self._sums, total)), len(self._sums) - 1)
+        return at if self._sums[at] == total and self.visits[at] > 0 else -1
+
+
+def commonest_offer(log: ChoiceLog) -> tuple[Ints, float]:
+    """The items of the offer that most customers saw, and their share of all customers."""
+    offers = Offers(log)
+    seen = offers.visits[offers.kinds] * (log.sizes > 0)
+    at = int(np.argmax(offers.kinds == offers.kinds[seen == seen.max()].min()))
+    items = np.unique(log.row_items[log.data.starts[at] : log.data.starts[at + 1]])
+    return items, float(seen[at] / offers.visits.sum())

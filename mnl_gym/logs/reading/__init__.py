@@ -1,0 +1,1 @@
+"""From a table as users keep it to a `ChoiceLog`."""

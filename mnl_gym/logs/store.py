@@ -1,0 +1,109 @@
+"""A log as one file: a NumPy archive of arrays, and a JSON header with the format's version."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mnl_gym.logs.reading.design import Design
+from mnl_gym.model.likelihood import Choices
+
+FORMAT, VERSION = "mnl-gym log", 1
+
+#: Each array's type and axes: n situations, R rows, F feature vectors, N items and d features.
+_ARRAYS = {
+    "data.features": (np.float64, "Fd"),
+    "data.rows": (np.int64, "R"),
+    "data.starts": (np.int64, "s"),
+    "data.bought": (np.float64, "R"),
+    "data.visits": (np.float64, "n"),
+    "row_items": (np.int64, "R"),
+    "row_revenues": (np.float64, "R"),
+    "features": (np.float64, "Nd"),
+    "revenues": (np.float64, "N"),
+    "propensities": (np.float64, "n"),
+    "customers": (np.int64, "n"),
+}
+_TUPLES = ("items", "names", "varying", "notes")
+
+
+def save_fields(fields: dict[str, Any], path: str | PathLike[str]) -> None:
+    """Write the fields of a `ChoiceLog`."""
+    data, design = fields["data"], fields["design"]
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "outside": None if data.outside == -np.inf else data.outside,
+        "design": asdict(design) if design else None,
+        **{name: fields[name] for name in _TUPLES},
+    }
+    every = fields | {f"data.{name}": value for name, value in data._asdict().items()}
+    arrays = {name: every[name] for name in _ARRAYS if every[name] is not None}
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def is_saved_log(path: str | PathLike[str]) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "header.npy" in archive.namelist()
+
+
+def load_fields(path: str | PathLike[str]) -> dict[str, Any]:
+    """Read the fields of a `ChoiceLog`."""
+    with open(path, "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                header = json.loads(archive["header"].tobytes())
+                if (header["format"], header["version"]) != (FORMAT, VERSION):
+                    raise ValueError(
+                        f"it has version {header['version']}, and this release reads {VERSION}"
+                    )
+                return _build(header, {name: archive[name] for name in _ARRAYS if name in archive})
+        except (ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"cannot load {path} as a saved log: {error}") from None
+
+
+def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+    """Kernels do not check their indices, so a file's arrays must be seen to fit together."""
+    sizes = {"N": len(header["items"]), "d": len(header["names"])}
+    for name, array in arrays.items():
+        kind, axes = _ARRAYS[name]
+        shape = tuple(sizes.setdefault(a, size) for a, size in zip(axes, array.shape, strict=False))
+        if array.dtype != kind or array.ndim != len(axes) or array.shape != shape:
+            raise ValueError(f"{name} has the wrong type or shape")
+        if not np.isfinite(array).all() or (array.ndim == 1 and array.min() < 0):
+            raise ValueError(f"{name} holds impossible values")
+    starts = arrays["data.starts"]
+    if (
+        (len(starts), starts[0], starts[-1]) != (sizes["n"] + 1, 0, sizes["R"])
+        or (np.diff(starts) < 0).any()
+        or arrays["data.rows"].max() >= sizes["F"]
+        or arrays["row_items"].max() >= sizes["N"]
+    ):
+        raise ValueError("its rows are out of range")
+    outside = -np.inf if header["outside"] is None else float(header["outside"])
+    parts = {name: arrays.pop(f"data.{name}") for name in Choices._fields[:-1]}
+    header["items"] = [tuple(item) if isinstance(item, list) else item for item in header["items"]]
+    fields: dict[str, Any] = {"row_revenues": None, "revenues": None} | arrays
+    fields |= {name: tuple(header[name]) for name in _TUPLES}
+    design = Design(**header["design"]) if header["design"] else None
+    return fields | {"data": Choices(**parts, outside=outside), "design": design}
