@@ -7,6 +7,7 @@ from .agent import Unsupported as Unsupported
 from .decisions.evaluate import evaluate as evaluate
 from .decisions.recommend import recommend as recommend
 from .decisions.simulator import simulator as simulator
+from .envs.tasks import register_task as register_task
 from .experiments.check import check_agent as check_agent
 from .experiments.compare import compare as compare
 from .experiments.results import Results as Results

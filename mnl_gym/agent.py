@@ -2,14 +2,14 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import gymnasium as gym
 from numpy.typing import ArrayLike
@@ -33,6 +33,15 @@ class Problem:
     feature_bound: float  #: on a feature vector's norm
     revenue_bound: float
     theta_bound: float | None  #: `theta_norm` for a drawn theta; never computed from a given one
+    availability: bool = False  #: whether `obs["available"]` says which items can be offered
+    groups: tuple[Hashable, ...] | None = field(default=None, repr=False)  #: each item's label
+    #: The most items of one group in an offer: one number, or one for each label.
+    group_limit: int | Mapping[Hashable, int] | None = field(default=None, hash=False)
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether anything besides the capacity restricts an offer."""
+        return self.availability or self.groups is not None
 
 
 class Unsupported(ValueError):
@@ -50,6 +59,42 @@ class Agent(Protocol):
 
 
 Factory = Callable[..., Agent]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Abilities:
+    """What an agent supports. `of` is the one place that reads an agent's optional members."""
+
+    off_policy: bool  #: `off_policy = True`: it learns from offers that it did not make
+    late_outcomes: bool  #: `act` may run ahead of `update`, unless `late_outcomes = False`
+    needs_truth: bool  #: `needs_truth = True`: its constructor also gets `truth=`
+    owns_loop: bool  #: it has `learn(env)`
+    offline: bool  #: it has `fit(log)` and `attractions(features)`
+    grid: Mapping[str, Sequence[Any]]  #: `grid`: the options that `tune` searches
+
+    @classmethod
+    def of(cls, agent: object) -> Self:
+        """The abilities of an agent, or of its class."""
+
+        def has(method: str) -> bool:
+            return callable(getattr(agent, method, None))
+
+        return cls(
+            off_policy=bool(getattr(agent, "off_policy", False)),
+            late_outcomes=bool(getattr(agent, "late_outcomes", not has("learn"))),
+            needs_truth=bool(getattr(agent, "needs_truth", False)),
+            owns_loop=has("learn"),
+            offline=has("fit") and has("attractions"),
+            grid=getattr(agent, "grid", {}),
+        )
+
+
+def problem_of(env: gym.Env[Any, Any]) -> Problem:
+    """An environment's `problem`, or that of the outermost wrapper that has its own."""
+    problem = env.get_wrapper_attr("problem") if env.has_wrapper_attr("problem") else None
+    if not isinstance(problem, Problem):
+        raise ValueError(f"{env} needs an attribute `problem` that is a mnl_gym.Problem")
+    return problem
 
 
 def agent_names() -> list[str]:
@@ -81,20 +126,28 @@ def find_agent(name: str) -> Factory:
 
 
 def make_agent(
-    name: str | Factory, env: gym.Env[Any, Any], seed: int | None = 0, **options: Any
+    name: str | Factory, env: gym.Env[Any, Any] | Problem, seed: int | None = 0, **options: Any
 ) -> Agent:
-    """Build an agent for `env`. Only a factory with `needs_truth` is handed the true model."""
+    """Build an agent.
+
+    Args:
+        name: a published name, `module:Class`, `file.py:Class`, or the class itself.
+        env: the environment, or just its `Problem`. Only an agent with `needs_truth` gets more.
+        seed: for the agent's own randomness.
+        **options: for the agent's constructor.
+    """
     factory = find_agent(name) if isinstance(name, str) else name
-    engine: Any = env.unwrapped
     check_options(name, factory, options)
-    if getattr(factory, "needs_truth", False):
-        options["truth"] = engine.truth
-    return factory(engine.problem, seed=seed, **options)
+    if Abilities.of(factory).needs_truth:
+        if isinstance(env, Problem) or not env.has_wrapper_attr("truth"):
+            raise Unsupported("this agent needs an environment with an attribute `truth`")
+        options["truth"] = env.get_wrapper_attr("truth")
+    return factory(env if isinstance(env, Problem) else problem_of(env), seed=seed, **options)
 
 
 def check_options(name: str | Factory, factory: Factory, options: Mapping[str, Any]) -> None:
     """Refuse a factory that cannot be called with a problem, a seed and these options."""
-    truth = {"truth": None} if getattr(factory, "needs_truth", False) else {}
+    truth = {"truth": None} if Abilities.of(factory).needs_truth else {}
     try:
         inspect.signature(factory).bind(None, seed=None, **truth, **options)
     except TypeError as error:

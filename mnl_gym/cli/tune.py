@@ -56,7 +56,7 @@ def tune(
 
 
 def _tunable() -> list[str]:
-    from mnl_gym.agent import agent_names, find_agent
+    from mnl_gym.agent import Abilities, agent_names, find_agent
 
-    classes = {name: find_agent(name) for name in agent_names()}
-    return [n for n, cls in classes.items() if hasattr(cls, "grid") and not hasattr(cls, "learn")]
+    abilities = {name: Abilities.of(find_agent(name)) for name in agent_names()}
+    return [name for name, able in abilities.items() if able.grid and not able.owns_loop]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from mnl_gym.agent import Factory, Problem, find_agent
+from mnl_gym.agent import Abilities, Factory, Problem, find_agent
 from mnl_gym.decisions.belief import Belief, Interval, quantile
 from mnl_gym.decisions.constraints import Rules
 from mnl_gym.decisions.offers import commonest_offer
@@ -151,7 +151,7 @@ def _ask(
 ) -> Floats:
     """Another offline agent's utilities. A forced item that it rules out keeps our lower bound."""
     factory = find_agent(agent) if isinstance(agent, str) else agent
-    if not (hasattr(factory, "fit") and hasattr(factory, "attractions")):
+    if not Abilities.of(factory).offline:
         raise ValueError(f"agent {agent!r} is not an offline agent: it needs fit and attractions")
     if log.purchases_only:
         raise ValueError("agent needs a log with no-purchases; leave it out for this one")

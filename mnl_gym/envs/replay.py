@@ -144,7 +144,7 @@ class OfflineMNL(Engine):
         )
 
 
-def log_bounds(log: ChoiceLog) -> dict[str, float]:
+def log_bounds(log: ChoiceLog) -> dict[str, Any]:
     """A `Problem`'s bounds that cover a log's rows and its catalogue."""
     revenues = [r.max() for r in (log.row_revenues, log.revenues) if r is not None]
     return {

@@ -10,7 +10,15 @@ from typing import Any
 import cloudpickle
 import gymnasium as gym
 
-from mnl_gym.agent import Agent, Factory, Unsupported, check_options, find_agent, make_agent
+from mnl_gym.agent import (
+    Abilities,
+    Agent,
+    Factory,
+    Unsupported,
+    check_options,
+    find_agent,
+    make_agent,
+)
 from mnl_gym.experiments.run import run
 
 Env = gym.Env[Any, Any]
@@ -84,7 +92,7 @@ def _examine(build: Callable[[Env], Agent], env: "_Recorder") -> bool:
             "two runs with one seed differ: draw from np.random.default_rng(seed), and keep no "
             "state on the class or the module"
         )
-    if hasattr(agent, "learn"):
+    if Abilities.of(agent).owns_loop:
         return True
 
     agent, obs = build(env), env.reset(seed=0)[0]

@@ -10,6 +10,7 @@ from typing import Any
 
 from gymnasium.envs.registration import load_env_creator
 
+from mnl_gym.agent import Abilities
 from mnl_gym.experiments import workers
 from mnl_gym.experiments.fingerprint import Reading
 from mnl_gym.experiments.notation import plain
@@ -118,7 +119,7 @@ def _rows(scenario: Scenario, entrants: list[Entrant], seeds: list[int]) -> list
             options=plain(entrant.options),
             label=entrant.label,
             constants=entrant.constants,
-            needs_truth=bool(getattr(entrant.factory, "needs_truth", False)),
+            needs_truth=Abilities.of(entrant.factory).needs_truth,
             seeds=seeds,
         )
         for entrant in entrants

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from mnl_gym.agent import Agent, Observation, Problem, Unsupported
+from mnl_gym.agent import Abilities, Agent, Observation, Problem, Unsupported, problem_of
 from mnl_gym.model.arrays import Floats
 from mnl_gym.model.jit import compile_clock
 
@@ -31,8 +31,8 @@ def run(env: gym.Env[Any, Any], agent: Agent, seed: int | None = 0) -> Run:
 
     An agent with `learn(env)` owns the loop; any rounds that it leaves go to `act` and `update`.
     """
-    problem: Problem = env.unwrapped.problem  # type: ignore[attr-defined]
-    if not problem.controls_offers and not getattr(agent, "off_policy", False):
+    problem, able = problem_of(env), Abilities.of(agent)
+    if not problem.controls_offers and not able.off_policy:
         raise Unsupported(
             f"{type(agent).__name__} cannot learn from a replay, where the log made the offers. "
             "An agent that learns from obs['offered'] says so with off_policy = True"
@@ -40,9 +40,9 @@ def run(env: gym.Env[Any, Any], agent: Agent, seed: int | None = 0) -> Run:
     if problem.horizon > MAX_HORIZON:
         raise ValueError(f"horizon may be at most {MAX_HORIZON:,}, not {problem.horizon:,}")
     referee = _Referee(env, problem, seed)
-    if hasattr(agent, "learn"):
+    if able.owns_loop:
         with suppress(_HorizonReached):
-            agent.learn(referee)
+            agent.learn(referee)  # type: ignore[attr-defined]
     while referee.round < problem.horizon:
         agent.update(referee.step(agent.act(referee.obs))[0])
     referee._result.seconds[-1] += referee.lap()

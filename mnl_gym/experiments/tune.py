@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mnl_gym.agent import Factory, Unsupported, find_agent
+from mnl_gym.agent import Abilities, Factory, Unsupported, find_agent
 from mnl_gym.experiments.compare import compare
 from mnl_gym.experiments.notation import parse_named
 from mnl_gym.experiments.sweep import EnvLike
@@ -72,8 +72,8 @@ def tune(
         jobs, out, progress: as for `compare`.
     """
     factory = find_agent(parse_named(agent)[0]) if isinstance(agent, str) else agent
-    alive = _combinations(grid or getattr(factory, "grid", {}))
-    tasks = tasks or (OFFLINE_KINDS if hasattr(factory, "fit") else ONLINE_KINDS)
+    alive = _combinations(grid or Abilities.of(factory).grid)
+    tasks = tasks or (OFFLINE_KINDS if Abilities.of(factory).offline else ONLINE_KINDS)
     totals = np.zeros(1)  # of each living candidate on each task
     ranked: list[Candidate] = []
     seeds = range(FIRST_SEED, FIRST_SEED)

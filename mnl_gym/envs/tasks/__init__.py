@@ -1,19 +1,45 @@
 """Named, versioned tasks, for `gym.make(..., task=)`. A task that changes gets a new version."""
 
-import inspect
+from collections.abc import Callable
+
+import gymnasium as gym
 
 from mnl_gym.envs.tasks.online import ONLINE_TASKS
 from mnl_gym.envs.tasks.replays import OFFLINE_TASKS
 from mnl_gym.envs.tasks.task import Keywords, Task
-from mnl_gym.model.arrays import whole
 
 TASKS = ONLINE_TASKS | OFFLINE_TASKS
 SUITES = {"online": list(ONLINE_TASKS), "offline": list(OFFLINE_TASKS), "all": list(TASKS)}
 
 
+def register_task(name: str, env_id: str, keywords: Callable[..., Keywords]) -> None:
+    """Add a task, which `task=`, `compare` and `tune` then accept by name.
+
+    Args:
+        name: such as `"my-shop-v1"`. Registering a name of your own again replaces its task.
+        env_id: the registered environment that plays it.
+        keywords: `keywords(seed)` returns the environment's keywords for that instance. Any other
+            parameters that it has, with defaults, can be set and swept.
+    """
+    if not isinstance(name, str) or not name or set(name) & set("[]:"):
+        raise ValueError(f"name must be text with no brackets or colon, not {name!r}")
+    built_in = {form for full in SUITES["all"] for form in (full, full.rpartition("-v")[0])}
+    if name in {*built_in, *SUITES, *gym.registry}:
+        raise ValueError(
+            f"the name {name!r} is taken by a built-in task, a suite or an environment"
+        )
+    if env_id not in gym.registry:
+        raise ValueError(f"env_id is {env_id!r}, which is not a registered environment")
+    if not callable(keywords):
+        raise ValueError("keywords must be a function of the seed that returns a dict")
+    TASKS[name] = Task(env_id, keywords)
+
+
 def find_task(name: str) -> Task:
     """The task of this name; without a version, the latest."""
-    matches = [task for full, task in TASKS.items() if name in (full, full.rpartition("-v")[0])]
+    if name in TASKS:
+        return TASKS[name]
+    matches = [task for full, task in TASKS.items() if name == full.rpartition("-v")[0]]
     if not matches:
         raise ValueError(f"unknown task {name!r}; the tasks are {', '.join(TASKS)}")
     return matches[-1]
@@ -30,10 +56,4 @@ def with_task(env: str, keywords: Keywords) -> Keywords:
         raise ValueError(f"task {name!r} belongs to {task.env}, not {env}")
     if rest.get("redraw_instance"):
         raise ValueError("redraw_instance does not apply to a task; vary instance_seed")
-    seed = whole("instance_seed", rest.pop("instance_seed", 0), 0)
-    own = {key: rest.pop(key) for key in inspect.signature(task.build).parameters if key in rest}
-    built = task.build(seed, **own)
-    if "theta" in rest:
-        built.pop("theta_norm", None)
-        built.pop("theta_bound", None)
-    return {"instance_seed": seed} | built | rest
+    return task.keywords(rest)

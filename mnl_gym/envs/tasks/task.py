@@ -1,8 +1,11 @@
 """What a task is."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+from mnl_gym.model.arrays import whole
 
 Keywords = dict[str, Any]
 
@@ -21,3 +24,15 @@ class Task:
     @property
     def summary(self) -> str:
         return (self.build.__doc__ or "").partition("\n")[0]
+
+    def keywords(self, given: Keywords) -> Keywords:
+        """The keywords of instance `given["instance_seed"]`. The `given` ones take precedence."""
+        rest = dict(given)
+        seed = whole("instance_seed", rest.pop("instance_seed", 0), 0)
+        shaping = list(inspect.signature(self.build).parameters)[1:]
+        built = self.build(seed, **{key: rest.pop(key) for key in shaping if key in rest})
+        if not isinstance(built, dict):
+            raise ValueError(f"a task's keywords(seed) must return a dict, not {built!r}")
+        if "theta" in rest:
+            built = {k: v for k, v in built.items() if k not in ("theta_norm", "theta_bound")}
+        return {"instance_seed": seed} | built | rest

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from mnl_gym.agent import Observation, Unsupported, check_options, find_agent, make_agent
+from mnl_gym.agent import Abilities, Observation, Unsupported, check_options, find_agent, make_agent
 from mnl_gym.experiments.notation import parse_named
 from mnl_gym.experiments.paper.reproduction import Figure, Repeat, Reproduction, Row
 from mnl_gym.experiments.run import run
@@ -162,7 +162,7 @@ def _trial(
 
 def _gap(agent: Any, env: gym.Env[Any, Any], obs: Observation, seed: int) -> float:
     """The gap of what the agent recommends after the whole log."""
-    if hasattr(agent, "fit") and hasattr(agent, "attractions"):
+    if Abilities.of(agent).offline:
         agent.fit(env.get_wrapper_attr("log"))
         with np.errstate(divide="ignore"):
             utilities = np.log(agent.attractions(obs["features"]))
