@@ -1,11 +1,11 @@
 from . import confidence as confidence
 from .assortment import best_assortment as best_assortment
+from .checked import derivatives as derivatives
+from .checked import newton_fit as newton_fit
 from .choice import choice_probabilities as choice_probabilities
 from .choice import expected_revenue as expected_revenue
 from .choice import sample_choices as sample_choices
 from .likelihood import Choices as Choices
-from .likelihood import derivatives as derivatives
-from .likelihood import newton_fit as newton_fit
 from .mixture import best_mixture_assortment as best_mixture_assortment
 from .quantities import item_coverage as item_coverage
 from .quantities import kappa as kappa
