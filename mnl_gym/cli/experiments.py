@@ -71,7 +71,8 @@ def compare(
     suite: Annotated[
         str | None,
         Option(
-            metavar="[online|offline|all]", help="A suite's tasks; by default, for every agent."
+            metavar="[online|offline|shop|all]",
+            help="A suite's tasks; by default, for every agent.",
         ),
     ] = None,
     agent: Annotated[
@@ -83,6 +84,9 @@ def compare(
     sweep: Annotated[Several, Option(metavar="KEY=A,B", help="A setting's values to try.")] = None,
     seeds: Annotated[
         str | None, Option(metavar="N", help="A count, a range 5-9 or a list 1,4.  [default: 10]")
+    ] = None,
+    batch: Annotated[
+        int | None, Option(help="Customers served before the agent learns.  [default: 1]")
     ] = None,
     jobs: Annotated[int | None, Option(help="Processes; -1 for every core.  [default: 1]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on Dask.")] = None,
@@ -105,6 +109,7 @@ def compare(
         "envs": [*(env or []), *(task or []), *([suite] if suite else [])] or None,
         "agents": agent,
         "seeds": None if seeds is None else parse_seeds(seeds),
+        "batch": batch,
         "jobs": jobs,
         "scheduler": scheduler,
         "out": out,

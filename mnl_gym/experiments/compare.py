@@ -16,7 +16,7 @@ from mnl_gym.experiments.fingerprint import Reading
 from mnl_gym.experiments.notation import plain
 from mnl_gym.experiments.provenance import versions
 from mnl_gym.experiments.results import Results, Row
-from mnl_gym.experiments.run import MAX_HORIZON, run
+from mnl_gym.experiments.run import check_horizon, run
 from mnl_gym.experiments.store import Store
 from mnl_gym.experiments.sweep import (
     AgentLike,
@@ -39,6 +39,7 @@ def compare(
     seeds: int | Iterable[int] = 10,
     settings: Keywords | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
+    batch: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
     out: str | Path | None = None,
@@ -55,6 +56,7 @@ def compare(
         agents: names or classes, in the same forms; or a mapping of labels to them.
         seeds: a count, or the seeds themselves.
         settings: keywords for every environment.
+        batch: how many customers `act` serves before `update` sees any of them.
         jobs: the number of processes, up to the number of cores; -1 for all of them.
         scheduler: the address of a Dask scheduler, to use in place of local processes.
         out: a folder in which runs are stored and found again. Without it, nothing is written.
@@ -62,7 +64,8 @@ def compare(
         progress: called with the runs done and the runs in all.
     """
     jobs, chosen = jobs if jobs == -1 else whole("jobs", jobs), read_seeds(seeds)
-    scenarios, entrants = read_scenarios(envs, settings or {}, sweep or {}), read_entrants(agents)
+    scenarios = read_scenarios(envs, settings or {}, sweep or {}, whole("batch", batch))
+    entrants = read_entrants(agents)
     total = len(scenarios) * len(entrants) * len(chosen)
     check_size(total)
     rows = [row for scenario in scenarios for row in _rows(scenario, entrants, chosen)]
@@ -78,7 +81,7 @@ def compare(
     todo = []
     for seed in chosen:  # seed by seed, so that slow and quick runs are spread evenly
         for row, ((scenario, _), (entrant, _)) in zip(rows, pairs, strict=True):
-            stored = store.load(row.key, seed) if store else None
+            stored = store.load(row.key, seed, row.horizon) if store else None
             if stored and stored.status != "failed":
                 row.outcomes[seed] = stored
             else:
@@ -106,14 +109,14 @@ def compare(
 
 def _rows(scenario: Scenario, entrants: list[Entrant], seeds: list[int]) -> list[Row]:
     problem = try_out(scenario, entrants, seeds[0])
-    if problem.horizon > MAX_HORIZON:
-        raise ValueError(f"horizon may be at most {MAX_HORIZON:,}, not {problem.horizon:,}")
+    check_horizon(problem)
     settings = plain(scenario.settings)
     return [
         Row(
             env=scenario.spec.id,
             settings=settings,
             horizon=problem.horizon,
+            batch=scenario.batch,
             replay=not problem.controls_offers,
             agent=entrant.name,
             options=plain(entrant.options),
@@ -135,7 +138,7 @@ def _pack(part: Scenario | Entrant, keyed: bool) -> tuple[Parcel, str]:
     else:
         point = part.spec.entry_point
         creator = load_env_creator(point) if isinstance(point, str) else point
-        reading = Reading((play, run, creator, part.spec.kwargs, part.settings))
+        reading = Reading((play, run, creator, part.spec.kwargs, part.settings, part.batch))
     parcel = Parcel(part, frozenset(reading.modules))
     return parcel, f"{reading.digest} {parcel.code}"
 

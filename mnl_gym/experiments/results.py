@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mnl_gym.experiments.notation import spell
+from mnl_gym.experiments.outcome import MEASURES, Outcome
 from mnl_gym.experiments.statistics import METHOD, Interval, estimate
 from mnl_gym.experiments.store import Store
-from mnl_gym.experiments.trial import MEASURES, Outcome, checkpoints
 from mnl_gym.model.arrays import Floats
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Row:
     env: str
     settings: dict[str, Any]
     horizon: int
+    batch: int = 1
     replay: bool
     agent: str
     options: dict[str, Any]
@@ -38,6 +39,7 @@ class Row:
     def scenario(self) -> str:
         """The task or environment, with its settings."""
         rest = {key: value for key, value in self.settings.items() if key != "task"}
+        rest |= {"batch": self.batch} if self.batch > 1 else {}
         name: str = self.settings.get("task") or self.env
         return f"{name}, {spell(rest)}" if rest else name
 
@@ -75,13 +77,42 @@ class Row:
         return estimate(self.runs)[0]
 
     @property
+    def loss(self) -> float | None:
+        """The mean over seeds of the share of the best revenue that was lost."""
+        return self.mean("loss")
+
+    @property
+    def late_loss(self) -> float | None:
+        return self.mean("late_loss")
+
+    @property
     def interval(self) -> Interval | None:
         return estimate(self.runs)[1]
 
     def values(self, measure: str) -> Floats:
-        """A field of `Outcome` for each seed, in the seeds' order."""
-        seeds = self.seeds if self.status == "ok" else []
-        return np.array([getattr(self.outcomes[seed], measure) for seed in seeds])
+        """A measure for each seed, in the seeds' order; NaN for a run that lacks it."""
+        return np.array([run.measures.get(measure, np.nan) for run in self._finished()])
+
+    def mean(self, measure: str) -> float | None:
+        """A measure's mean over seeds; None unless every run has it."""
+        values = self.values(measure)
+        return float(values.mean()) if len(values) and not np.isnan(values).any() else None
+
+    def curves(self, measure: str) -> tuple[Floats, Floats]:
+        """The kept rounds of the longest run, and each seed's curve of a measure at those rounds.
+
+        A run that ended sooner keeps its last value. A run that lacks the measure is all NaN.
+        """
+        runs = [run.curves for run in self._finished()]
+        rounds = max((run["round"] for run in runs), key=lambda kept: kept[-1])
+        curves = np.full((len(runs), len(rounds)), np.nan)
+        for curve, run in zip(curves, runs, strict=True):
+            if measure in run:
+                curve[:] = np.interp(rounds, run["round"], run[measure])
+        return rounds, curves
+
+    def _finished(self) -> list[Outcome]:
+        return [self.outcomes[seed] for seed in self.seeds] if self.status == "ok" else []
 
 
 @dataclass(frozen=True)
@@ -117,7 +148,7 @@ class Results:
         sweep = store.sweep()
         rows = [Row(**row, seeds=sweep["seeds"]) for row in sweep["rows"]]
         for row in rows:
-            found = {seed: store.load(row.key, seed) for seed in row.seeds}
+            found = {seed: store.load(row.key, seed, row.horizon) for seed in row.seeds}
             row.outcomes = {seed: outcome for seed, outcome in found.items() if outcome}
         return cls(rows, sweep["swept"], sweep["versions"])
 
@@ -137,6 +168,14 @@ class Results:
     def failed(self) -> list[Row]:
         return [row for row in self.rows if row.status == "failed"]
 
+    @property
+    def measures(self) -> list[str]:
+        """Our own measures, then the extra numbers in any environment's `info`."""
+        found = {
+            name for row in self.rows for run in row.outcomes.values() for name in run.measures
+        }
+        return [*MEASURES, *sorted(found.difference(MEASURES))]
+
     def so_far(self) -> Self:
         """Cut down to the seeds that every row has played, if there are any."""
         seeds = [seed for seed in self.seeds if all(seed in row.outcomes for row in self.rows)]
@@ -151,26 +190,26 @@ class Results:
         return [_rank(list(rows)) for _, rows in scenarios]
 
     def to_json(self) -> dict[str, Any]:
-        rows = [_record(standing) for group in self.standings() for standing in group]
+        measures = self.measures
+        rows = [_record(standing, measures) for group in self.standings() for standing in group]
         return {"rows": rows, "seeds": self.seeds, "intervals": METHOD, "versions": self.versions}
 
     def frame(self, curves: bool = False) -> "pd.DataFrame":
         """One line a run, with a column for each setting. With `curves`, one a kept round."""
         import pandas as pd
 
-        lines = []
+        lines, measures = [], self.measures
         for row in self.rows:
-            about = {"env": row.env, **row.settings, "horizon": row.horizon, "agent": row.agent}
-            about |= {"options": spell(row.options), "label": row.label}
-            for seed, outcome in sorted(row.outcomes.items()):
-                line = about | {"seed": seed, "status": outcome.status}
-                if not curves:
-                    kept = (*MEASURES, "exact", "reason")
-                    lines.append(line | {name: getattr(outcome, name) for name in kept})
-                elif outcome.status == "ok":
-                    points = (checkpoints(row.horizon), outcome.regret_curve, outcome.gap_curve)
-                    for t, regret, gap in zip(*points, strict=True):
-                        lines.append(line | {"round": t, "regret": regret, "gap": gap})
+            about = {"env": row.env, "batch": row.batch, **row.settings, "horizon": row.horizon}
+            about |= {"agent": row.agent, "options": spell(row.options), "label": row.label}
+            for seed, run in sorted(row.outcomes.items()):
+                line = about | {"seed": seed, "status": run.status}
+                if curves:
+                    points = zip(*run.curves.values(), strict=True)
+                    lines += [line | dict(zip(run.curves, point, strict=True)) for point in points]
+                else:
+                    line |= {name: run.measures.get(name, np.nan) for name in measures}
+                    lines.append(line | {"exact": run.exact, "reason": run.reason})
         return pd.DataFrame(lines)
 
 
@@ -195,12 +234,12 @@ def _rank(rows: list[Row]) -> list[Standing]:
     return standings
 
 
-def _record(standing: Standing) -> dict[str, Any]:
+def _record(standing: Standing, measures: list[str]) -> dict[str, Any]:
     row = standing.row
     names = ("env", "settings", "agent", "options", "status", "regret", "interval", "runs")
-    more = ("label", "constants", "needs_truth", "exact", "reason", "merit")
+    more = ("batch", "label", "constants", "needs_truth", "exact", "reason", "merit")
     return (
         {name: getattr(row, name) for name in (*names, *more)}
-        | {name: estimate(row.values(name))[0] for name in MEASURES}
+        | {name: row.mean(name) for name in measures}
         | {name: value for name, value in vars(standing).items() if name != "row"}
     )

@@ -6,15 +6,15 @@ only those that `sweep.json` names are ever read.
 
 import json
 import uuid
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mnl_gym.experiments.trial import Outcome
+from mnl_gym.experiments.ledger import checkpoints
+from mnl_gym.experiments.outcome import Outcome
 
-FORMAT = {"format": "mnl-gym sweep", "version": 1}
+FORMAT = {"format": "mnl-gym sweep", "version": 2}
 #: The files that a report may write.
 REPORT_FILES = (
     *("report.html", "summary.csv", "summary.tex", "runs.csv"),
@@ -50,37 +50,46 @@ class Store:
             found = {key: sweep.pop(key) for key in FORMAT}
         except (ValueError, KeyError, TypeError, AttributeError):
             raise ValueError(f"{self._manifest} is damaged, or is not mnl-gym's") from None
-        if found != FORMAT:
+        if found not in (FORMAT, FORMAT | {"version": 1}):
             raise ValueError(f"{self._manifest} is {found}, but this mnl-gym reads {FORMAT}")
         if missing := {"seeds", "swept", "versions", "rows"} - sweep.keys():
             raise ValueError(f"{self._manifest} is damaged: it has no {min(missing)!r}")
         return sweep
 
     def save(self, key: str, seed: int, outcome: Outcome) -> None:
-        record = {"version": FORMAT["version"]} | {
-            name: value.tolist() if isinstance(value, np.ndarray) else value
-            for name, value in vars(outcome).items()
-            if outcome.status == "ok" or name in ("status", "reason")
-        }
+        record = {"version": FORMAT["version"], **vars(outcome)}
         self._path(key, seed).parent.mkdir(exist_ok=True)
-        write_atomically(self._path(key, seed), json.dumps(record).encode())
+        write_atomically(
+            self._path(key, seed), json.dumps(record, default=np.ndarray.tolist).encode()
+        )
 
-    def load(self, key: str, seed: int) -> Outcome | None:
+    def load(self, key: str, seed: int, horizon: int) -> Outcome | None:
         """None for a run that is missing, or that a power cut left unreadable."""
         try:
             record = json.loads(self._path(key, seed).read_bytes())
-            if record["version"] != FORMAT["version"]:
-                return None
-            if record["status"] != "ok":
-                return Outcome(record["status"], record["reason"])
-            values: dict[str, Any] = {field.name: record[field.name] for field in fields(Outcome)}
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            if record.pop("version") == 1:
+                record = _from_version_1(record, horizon)
+            curves = {name: np.array(curve) for name, curve in record.pop("curves").items()}
+            return Outcome(**record, curves=curves)
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return None
-        values |= {name: np.array(v) for name, v in values.items() if isinstance(v, list)}
-        return Outcome(**values)
 
     def _path(self, key: str, seed: int) -> Path:
         return self.folder / "runs" / f"{key}-{seed}.json"
+
+
+def _from_version_1(record: dict[str, Any], horizon: int) -> dict[str, Any]:
+    """Version 1 had five measures and two curves, and its runs all reached the horizon."""
+    if record["status"] != "ok":
+        return record | {"curves": {}}
+    names = ("regret", "late_regret", "gap", "reward", "seconds_per_round")
+    curves = {name: record[f"{name}_curve"] for name in ("regret", "gap")}
+    return {
+        "status": "ok",
+        "exact": record["exact"],
+        "measures": {name: record[name] for name in names} | {"rounds": float(horizon)},
+        "curves": curves | {"round": checkpoints(horizon)},
+    }
 
 
 def write_atomically(path: Path, contents: bytes) -> None:

@@ -43,7 +43,10 @@ def read_seeds(seeds: int | Iterable[int]) -> list[int]:
 
 
 def read_scenarios(
-    envs: str | Sequence[EnvLike], settings: Keywords, sweep: Mapping[str, Sequence[Any]]
+    envs: str | Sequence[EnvLike],
+    settings: Keywords,
+    sweep: Mapping[str, Sequence[Any]],
+    batch: int,
 ) -> list[Scenario]:
     """Each environment at each combination of the swept values."""
     for key, values in sweep.items():
@@ -62,7 +65,7 @@ def read_scenarios(
             spec, task = _find_env(member)
             for point in itertools.product(*sweep.values()):
                 keywords = {**task, **settings, **own, **dict(zip(sweep, point, strict=True))}
-                scenarios[f"{spec.id} {plain(keywords)}"] = Scenario(spec, keywords)
+                scenarios[f"{spec.id} {plain(keywords)}"] = Scenario(spec, keywords, batch)
                 check_size(len(scenarios))
     if not scenarios:
         raise ValueError("name at least one environment")

@@ -10,6 +10,7 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "seeds": (int, list),
     "settings": (dict,),
     "sweep": (dict,),
+    "batch": (int,),
     "jobs": (int,),
     "scheduler": (str,),
     "out": (str,),

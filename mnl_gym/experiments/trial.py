@@ -6,17 +6,16 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from mnl_gym.agent import Agent, Factory, Unsupported, make_agent
-from mnl_gym.experiments.run import Run, run
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.agent import Agent, Factory, Unsupported, make_agent, problem_of
+from mnl_gym.experiments.outcome import Outcome
+from mnl_gym.experiments.run import run
 from mnl_gym.model.seeds import stream
 
 Keywords = Mapping[str, Any]
@@ -28,6 +27,7 @@ class Scenario:
 
     spec: EnvSpec
     settings: Keywords
+    batch: int = 1
 
     def make(self, seed: int) -> gym.Env[Any, Any]:
         """Seed `seed`'s instance. Settings are copied, so no run leaves state for the next."""
@@ -48,58 +48,16 @@ class Entrant:
         return make_agent(self.factory, env, seed, **deepcopy(dict(self.options)))
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """The totals are exact. The curves are kept only at `checkpoints(horizon)`."""
-
-    status: str  #: "ok", "n/a" or "failed"
-    reason: str = ""  #: why the agent cannot serve, or its traceback
-    regret: float = np.nan
-    late_regret: float = np.nan  #: over the last fifth of the rounds
-    gap: float = np.nan  #: the last round's regret
-    reward: float = np.nan
-    seconds_per_round: float = np.nan
-    exact: bool = True
-    regret_curve: Floats = field(default_factory=lambda: np.empty(0))  #: cumulative
-    gap_curve: Floats = field(default_factory=lambda: np.empty(0))
-
-
-#: The fields of an `Outcome` that are one number a run.
-MEASURES = ("regret", "late_regret", "gap", "reward", "seconds_per_round")
-
-
-@cache
-def checkpoints(horizon: int) -> Ints:
-    """At most 150 rounds, counted from 1, that cover a linear axis and a logarithmic one."""
-    rounds = np.concatenate([np.linspace(0, horizon, 101)[1:], np.geomspace(1, horizon, 50)])
-    return np.unique(rounds.round().clip(1).astype(np.int64))
-
-
 def play(scenario: Scenario, entrant: Entrant, seed: int) -> Outcome:
     """Whatever the agent raises is its outcome, and stops no other run."""
     try:
         with _global_generators(seed), closing(scenario.make(seed)) as env:
-            return _summarise(run(env, entrant.make(env, seed), seed))
+            result = run(env, entrant.make(env, seed), seed, batch=scenario.batch)
+            return Outcome.of(result, problem_of(env).horizon, scenario.settings)
     except Unsupported as error:
         return Outcome("n/a", str(error))
     except (Exception, SystemExit):
         return Outcome("failed", traceback.format_exc())
-
-
-def _summarise(result: Run) -> Outcome:
-    horizon, cumulative = len(result.regret), result.regret.cumsum()
-    kept = checkpoints(horizon) - 1
-    return Outcome(
-        "ok",
-        regret=float(cumulative[-1]),
-        late_regret=float(result.regret[horizon * 4 // 5 :].sum()),
-        gap=float(result.regret[-1]),
-        reward=float(result.reward.sum()),
-        seconds_per_round=float(result.seconds.mean()),
-        exact=bool(result.exact),
-        regret_curve=cumulative[kept],
-        gap_curve=result.regret[kept],
-    )
 
 
 @contextmanager

@@ -29,8 +29,9 @@ import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor, cpu_count
 from threadpoolctl import threadpool_limits
 
+from mnl_gym.experiments.outcome import Outcome
 from mnl_gym.experiments.provenance import code_digest
-from mnl_gym.experiments.trial import Entrant, Outcome, Scenario, play
+from mnl_gym.experiments.trial import Entrant, Scenario, play
 from mnl_gym.user_files import snapshots
 
 _IDLE_SECONDS = 30  #: after which a worker's process ends

@@ -162,3 +162,14 @@ def test_notation():
     )
     assert parse_values("[0.5,0.5],[1,0]") == [[0.5, 0.5], [1, 0]]
     assert [parse_seeds(text) for text in ("3", "4-6", "7,")] == [3, range(4, 7), [7]]
+
+
+def test_batch_reaches_the_runs_the_scenario_and_the_store(tmp_path):
+    compare(["greedy"], "ContextualMNL-v0", out=tmp_path, report=False)
+    results = compare(["greedy"], "ContextualMNL-v0", batch=7, out=tmp_path, report=False)
+    env = gym.make("ContextualMNL-v0", **SMALL, instance_seed=2)
+    expected = mnl_gym.run(env, agents.make("greedy", env, seed=2), 2, batch=7)
+    (row,) = mnl_gym.Results.load(tmp_path).rows
+    assert (results.reused, row.scenario[-7:]) == (0, "batch=7")
+    assert row.values("loss")[2] == expected.loss != by_hand("greedy", 2, "ContextualMNL-v0").loss
+    assert results.to_json()["rows"][0]["late_loss"] == results.frame().late_loss.mean()

@@ -52,7 +52,7 @@ def test_names_stay_text_in_latex(report):
     assert r"\$\textbackslash{}frac\{\$ 50\% \& a\_b \textbackslash{}input\{x\}" in text
     assert "\x1b" not in text
     lines = [line for line in text.splitlines() if " & " in line]
-    assert [len(re.findall(r"(?<!\\)&", line)) for line in lines] == [5] * 20
+    assert [len(re.findall(r"(?<!\\)&", line)) for line in lines] == [6] * 20
 
 
 def test_no_two_agents_differ_by_colour_alone_or_look_alike():

@@ -196,7 +196,7 @@ def test_long_curves_are_thinned_and_totals_stay_exact(compare, out):
 def test_another_version_of_the_format_is_refused(compare, out):
     compare(["random"])
     manifest = out / "sweep.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 3}))
     with pytest.raises(ValueError, match="this mnl-gym reads"):
         mnl_gym.load_results(out)
 

@@ -25,7 +25,6 @@ from mnl_gym.experiments.report.canvas import (
 from mnl_gym.experiments.report.tables import MERITS, by_rank, name_of
 from mnl_gym.experiments.results import Results, Row, Standing
 from mnl_gym.experiments.statistics import half_width
-from mnl_gym.experiments.trial import checkpoints
 
 #: A figure shows at most this many panels; the tables have every scenario.
 MAX_PANELS = 24
@@ -84,11 +83,10 @@ def _curves(groups: list[list[Standing]], styles: Styles) -> Figure:
     figure, axes = panels([group[0].row.scenario for group in groups], _height(groups))
     for panel, group in zip(axes, groups, strict=True):
         first = group[0].row
-        rounds = checkpoints(first.horizon)
         lines: list[tuple[float, str, Artist]] = []
         for place, standing in enumerate(group):
             row, look = standing.row, styles[standing.row.label]
-            curves = row.values(f"{row.merit}_curve")
+            rounds, curves = row.curves(row.merit)
             mean, half = curves.mean(axis=0), half_width(curves)
             # Markers are staggered, so that lines that coincide can both be seen.
             marks = np.searchsorted(
@@ -106,7 +104,7 @@ def _curves(groups: list[list[Standing]], styles: Styles) -> Figure:
         panel.set_xlabel("Logged customers" if first.replay else "Round")
         panel.set_ylabel("Gap" if first.replay else "Cumulative regret")
         # A gap falls, so its range runs from the first round to the last.
-        starts = [s.row.values("gap_curve")[:, 0].mean() for s in group if first.replay]
+        starts = [s.row.curves("gap")[1][:, 0].mean() for s in group if first.replay]
         scale(panel, "y", [end for end, _, _ in lines] + starts)
         legend(panel, lines)
     return figure

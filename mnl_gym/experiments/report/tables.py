@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from mnl_gym.experiments.notation import spell
 from mnl_gym.experiments.results import Results, Row, Standing
 from mnl_gym.experiments.statistics import METHOD, Interval
-from mnl_gym.experiments.trial import MEASURES
 
 MERITS = {"regret": "Total regret", "gap": "Final gap"}
 
@@ -63,6 +62,10 @@ def duration(seconds: float) -> str:
     return f"{number(seconds / size)} {unit}"
 
 
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{number(100 * share)}%"
+
+
 def number(value: float, interval: Interval | None = None) -> str:
     """Three significant digits, and the interval's half-width to the same place."""
     half = (interval[1] - interval[0]) / 2 if interval else 0.0
@@ -82,8 +85,8 @@ def latex(results: Results) -> str:
     parts = [f"% {method(results)}"]
     for table in tables(results):
         parts += [
-            r"\begin{tabular}{rlrrrr}",
-            rf"\multicolumn{{6}}{{l}}{{{table.title.translate(_LATEX)}}} \\",
+            r"\begin{tabular}{rlrrrrr}",
+            rf"\multicolumn{{7}}{{l}}{{{table.title.translate(_LATEX)}}} \\",
             *(r"\hline", line(table.header), r"\hline", *map(line, table.lines), r"\hline"),
             r"\end{tabular}",
             "",
@@ -106,10 +109,12 @@ def summary_csv(results: Results) -> str:
 
 
 def runs_csv(results: Results) -> str:
+    measures = results.measures
     return _csv(
-        {"env": row.env, "settings": spell(row.settings), "label": row.label, "seed": seed}
-        | {"status": outcome.status}
-        | {m: getattr(outcome, m) if outcome.status == "ok" else None for m in (*MEASURES, "exact")}
+        {"env": row.env, "settings": spell(row.settings), "batch": row.batch, "label": row.label}
+        | {"seed": seed, "status": outcome.status}
+        | {name: outcome.measures.get(name) for name in measures}
+        | {"exact": outcome.exact if outcome.status == "ok" else None}
         for row in results.rows
         for seed, outcome in sorted(row.outcomes.items())
     )
@@ -121,14 +126,21 @@ def last_line(reason: str) -> str:
 
 def _table(group: list[Standing]) -> Scoreboard:
     first = group[0].row
-    other = ("regret", "Total regret") if first.replay else ("late_regret", "Last fifth")
-    header = ["Rank", "Agent", MERITS[first.merit], "Behind the best", other[1], "Time a round"]
+    header = [
+        "Rank",
+        "Agent",
+        MERITS[first.merit],
+        "Behind the best",
+        "Loss",
+        "Late loss",
+        "Time a round",
+    ]
     lines, notes = [], []
     unserved: dict[str, list[str]] = {}
     for standing in group:
         row = standing.row
         if standing.score is None:
-            lines.append(["", name_of(row), row.status, "", "", ""])
+            lines.append(["", name_of(row), row.status, "", "", "", ""])
             unserved.setdefault(f"{row.status}: {last_line(row.reason)}", []).append(name_of(row))
             continue
         behind = ""
@@ -140,7 +152,8 @@ def _table(group: list[Standing]) -> Scoreboard:
                 name_of(row),
                 number(standing.score, standing.score_interval),
                 behind,
-                number(row.values(other[0]).mean()),
+                percent(row.loss),
+                percent(row.late_loss),
                 duration(row.values("seconds_per_round").mean()),
             ]
         )

@@ -1,0 +1,62 @@
+"""What a sweep keeps of one run."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from mnl_gym.experiments.ledger import Run, checkpoints
+from mnl_gym.model.arrays import Floats
+
+#: The measures that have a name of ours. A run lacks those that do not apply to it.
+MEASURES = (
+    *("regret", "late_regret", "gap", "reward", "seconds_per_round", "loss", "late_loss"),
+    *("benchmark", "rounds", "switches", "theta_error", "dropped_share"),
+)
+#: The other names in rows and frames. A number in `info` that has one of them gets a prefix.
+_TAKEN = (
+    *("env", "settings", "horizon", "batch", "agent", "options", "label", "constants", "seed"),
+    *("seeds", "status", "reason", "exact", "needs_truth", "merit", "runs", "round", "interval"),
+    *("rank", "score", "score_interval", "difference", "difference_interval"),
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The measures come from every round. The curves are kept at 150 rounds or fewer."""
+
+    status: str  #: "ok", "n/a" or "failed"
+    reason: str = ""  #: why the agent cannot serve, or its traceback
+    exact: bool = True
+    measures: dict[str, float] = field(default_factory=dict)
+    #: Some measures' values at each round of `curves["round"]`. For a total, the total so far.
+    curves: dict[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, result: Run, horizon: int, settings: Collection[str]) -> Self:
+        """Summarise a run, in an environment that has this horizon and these settings' names."""
+        rounds, planned = len(result.regret), checkpoints(horizon)
+        kept = np.append(planned[planned < rounds], rounds)
+        taken = {*MEASURES, *_TAKEN, *settings}
+        totals = {"regret": result.regret, "switches": result.switches} | {
+            f"info_{key}" if key in taken else key: values for key, values in result.extras.items()
+        }
+        curves = {name: values.cumsum()[kept - 1] for name, values in totals.items()}
+        curves["gap"] = result.regret[kept - 1]
+        if result.theta_error:
+            curves["theta_error"] = np.array([result.theta_error.get(t, np.nan) for t in kept])
+        measures = {name: curve[-1] for name, curve in curves.items()} | {
+            "late_regret": result.regret[result.late].sum(),
+            "reward": result.reward.sum(),
+            "seconds_per_round": result.seconds.mean(),
+            "loss": result.loss,
+            "late_loss": result.late_loss,
+            "benchmark": result.benchmark.sum(),
+            "rounds": rounds,
+            "dropped_share": result.dropped_share,
+        }
+        spent = np.diff(result.seconds.cumsum()[kept - 1], prepend=0)
+        curves |= {"seconds_per_round": spent / np.diff(kept, prepend=0), "round": kept}
+        known = {name: float(value) for name, value in measures.items() if np.isfinite(value)}
+        return cls("ok", "", result.exact, known, curves)
