@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from mnl_gym import ChoiceLog
-from mnl_gym.envs.settings import draw_features, draw_revenues
+from mnl_gym.envs.instance import draw_features, draw_revenues
 from mnl_gym.model import choice_probabilities
 from mnl_gym.model.arrays import Floats
 

@@ -9,19 +9,13 @@ import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-for _id, _env in {
-    "LinearMNL-v0": "linear:LinearMNL",
-    "ContextualMNL-v0": "contextual:ContextualMNL",
-    "MixtureMNL-v0": "mixture:MixtureMNL",
-    "OfflineMNL-v0": "replay:OfflineMNL",
-}.items():
+for _id in ("LinearMNL", "ContextualMNL", "MixtureMNL", "OfflineMNL"):
+    _replays = _id == "OfflineMNL"
     gymnasium.register(
-        _id,
-        entry_point=f"mnl_gym.envs.{_env}",
-        vector_entry_point=None
-        if _id == "OfflineMNL-v0"
-        else f"mnl_gym.envs.vector:Vector{_id[:-3]}",
-        # The engine checks the order of calls itself, for less than a wrapper costs.
+        f"{_id}-v0",
+        entry_point=f"mnl_gym.envs.{'replay' if _replays else 'presets'}:{_id}",
+        vector_entry_point=None if _replays else f"mnl_gym.envs.vector:vector_{_id[:-3].lower()}",
+        # The market checks the order of calls itself, for less than a wrapper costs.
         order_enforce=False,
         disable_env_checker=True,
     )

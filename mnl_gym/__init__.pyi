@@ -1,4 +1,5 @@
 from . import model as model
+from . import toolkit as toolkit
 from . import wrappers as wrappers
 from .agent import Agent as Agent
 from .agent import Observation as Observation
@@ -7,6 +8,7 @@ from .agent import Unsupported as Unsupported
 from .decisions.evaluate import evaluate as evaluate
 from .decisions.recommend import recommend as recommend
 from .decisions.simulator import simulator as simulator
+from .envs.customers import Customers as Customers
 from .envs.tasks import register_task as register_task
 from .experiments.check import check_agent as check_agent
 from .experiments.compare import compare as compare

@@ -1,21 +1,19 @@
 """`random`: K items at random."""
 
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Ints
-from mnl_gym.model.seeds import stream
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import Ints, Shop, stream
 
 
 class Random:
-    """Offers K distinct items, uniformly at random."""
+    """Offers K distinct items at random, or as many as the rules allow."""
 
     off_policy = True
 
     def __init__(self, problem: Problem, seed: int | None = None) -> None:
-        self._problem = problem
-        self._generator = stream(seed, "agent")
+        self._shop, self._generator = Shop(problem), stream(seed, "agent")
 
     def act(self, obs: Observation) -> Ints:
-        return self._generator.choice(self._problem.n_items, self._problem.capacity, replace=False)
+        return self._shop.random(obs, self._generator)
 
     def update(self, obs: Observation) -> None:
         """It never learns."""

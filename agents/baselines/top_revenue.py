@@ -1,12 +1,9 @@
 """`top-revenue`: the best assortment if all items were equally attractive."""
 
-import math
-
 import numpy as np
 
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Ints
-from mnl_gym.model.assortment import optimum
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import Ints, Shop
 
 
 class TopRevenue:
@@ -15,11 +12,10 @@ class TopRevenue:
     off_policy = True
 
     def __init__(self, problem: Problem, seed: int | None = None) -> None:
-        self._utilities = np.zeros(problem.n_items)
-        self._capacity, self._outside = problem.capacity, math.log(problem.outside_weight)
+        self._shop, self._utilities = Shop(problem), np.zeros(problem.n_items)
 
     def act(self, obs: Observation) -> Ints:
-        return optimum(self._utilities, obs["revenues"], self._capacity, self._outside, 0.0)
+        return self._shop.best(obs, self._utilities)
 
     def update(self, obs: Observation) -> None:
         """It never learns."""

@@ -14,6 +14,7 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Floats, Ints, floats
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.likelihood import Choices
+from mnl_gym.model.rules import at_most
 
 
 class Evidence(NamedTuple):
@@ -105,7 +106,7 @@ class OfflineAgent(ABC):
         if self._offer is None:
             utilities = self._utilities(self._evidence, obs["features"])
             capacity = self._problem.capacity
-            self._offer = optimum(utilities, obs["revenues"], capacity, self._outside, 0.0)
+            self._offer = optimum(utilities, obs["revenues"], at_most(capacity), self._outside, 0.0)
         return self._offer.copy()
 
     def update(self, obs: Observation) -> None:

@@ -31,6 +31,7 @@ from mnl_gym.model.boundary import likelihood_ratio, maximise
 from mnl_gym.model.choice import softmax
 from mnl_gym.model.likelihood import feature_shape, newton_fit
 from mnl_gym.model.pessimism import DELTA, distinct_rows
+from mnl_gym.model.rules import at_most
 
 ALTERNATIONS = 30
 
@@ -80,7 +81,9 @@ class Pasta(OfflineAgent):
         self._models = np.array(models)  # those whose least utilities led to the recommendation
         utilities = x @ theta
         for _ in range(ALTERNATIONS):
-            items = optimum(utilities, revenues, self._problem.capacity, self._outside, 0.0)
+            items = optimum(
+                utilities, revenues, at_most(self._problem.capacity), self._outside, 0.0
+            )
             if len(items) == 0 or items.tobytes() in tried:
                 break
             tried.add(items.tobytes())

@@ -29,6 +29,7 @@ from mnl_gym.model.choice import softmax
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.likelihood import add_round
 from mnl_gym.model.linalg import add_scaled, backward, cholesky, matvec, widths
+from mnl_gym.model.rules import at_most
 from mnl_gym.model.seeds import stream
 
 
@@ -105,7 +106,7 @@ def _plan(
     """The offer. `fisher` moves a share `freshness` of the way to the greedy offer's F."""
     curiosity, optimism, sampling = weights[0], weights[1], weights[2]
     utilities = matvec(features, theta)
-    greedy = optimum(utilities, revenues, capacity, outside, 0.0)
+    greedy = optimum(utilities, revenues, at_most(capacity), outside, 0.0)
     shown = np.empty((len(greedy), len(theta)))
     for k, i in enumerate(greedy):
         for a in range(len(theta)):
@@ -126,4 +127,4 @@ def _plan(
         share = min(0.25, math.exp(utilities[i] - log_total))
         utilities[i] += optimism * left[i] * math.log1p(remaining * share * left[i] ** 2 / 10)
     add_scaled(utilities, sampling, matvec(features, backward(lower, noise)))
-    return optimum(utilities, revenues, capacity, outside, 0.0)
+    return optimum(utilities, revenues, at_most(capacity), outside, 0.0)

@@ -28,6 +28,7 @@ from mnl_gym.model.assortment import optimum
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.linalg import cholesky, dot, matvec, solve, widths
 from mnl_gym.model.regions import GradientSet
+from mnl_gym.model.rules import at_most
 
 ANCHORS = 32
 
@@ -66,7 +67,9 @@ class OfuMnl:
         if not self._all_items:
             reach = reach[_most_correlated(features, self._anchors)]
         utilities = _optimistic(features, estimate.theta, estimate.hessian, reach)
-        return optimum(utilities, obs["revenues"], self._problem.capacity, self._outside, 0.0)
+        return optimum(
+            utilities, obs["revenues"], at_most(self._problem.capacity), self._outside, 0.0
+        )
 
     def update(self, obs: Observation) -> None:
         self._estimate.add(shown_features(obs), obs["chosen_slot"])

@@ -23,6 +23,7 @@ from mnl_gym.model.choice import revenue_of
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.likelihood import add_round
 from mnl_gym.model.linalg import add_scaled
+from mnl_gym.model.rules import at_most
 
 GRID = {"radius": (0.125, 0.18, 0.25, 0.35), "ridge": (0.05, 0.12, 0.3, 0.7)}
 
@@ -73,7 +74,9 @@ class SupLinearMnlFast(Levelled):
             return self._items[offer]
         _average_in(self._upper, self._precision, own.utilities(self._features), w)
         if level == self._levels:
-            self._final = self._items[optimum(self._upper, self._revenues, capacity, outside, 0.0)]
+            self._final = self._items[
+                optimum(self._upper, self._revenues, at_most(capacity), outside, 0.0)
+            ]
             return None
         kept = survivors(self._upper, self._revenues, capacity, outside, self._margin * threshold)
         if len(kept) < len(self._items):
@@ -95,7 +98,7 @@ def _candidate(
     """The best assortment for the utilities `upper + boost * w`, and its width (7)."""
     raised = upper.copy()
     add_scaled(raised, boost, w)
-    items = optimum(raised, revenues, capacity, outside, 0.0)
+    items = optimum(raised, revenues, at_most(capacity), outside, 0.0)
     weights = attractions(upper[items], outside)
     shares, peaks = curvature_terms(weights, w[items])
     return items, set_width(shares, weights, peaks, np.arange(len(items)))
@@ -119,7 +122,7 @@ def survivors(
     A set earns τ if its gains v(r - τ) add up to τ, so an item's best company is the K - 1 largest
     gains. An item that is among those itself is counted twice, but survives either way.
     """
-    best = optimum(utilities, revenues, capacity, outside, 0.0)
+    best = optimum(utilities, revenues, at_most(capacity), outside, 0.0)
     tau = revenue_of(utilities, revenues, best, outside, 0.0) - max(margin, 1e-12)
     gains = attractions(utilities, outside)
     largest, holders = np.zeros(capacity), np.zeros(capacity, np.int64)

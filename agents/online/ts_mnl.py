@@ -23,6 +23,7 @@ from mnl_gym.model.arrays import Floats, Ints, whole
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.linalg import add_scaled, backward, cholesky, matvec
+from mnl_gym.model.rules import at_most
 from mnl_gym.model.seeds import stream
 
 
@@ -70,7 +71,7 @@ class TsMnl:
         estimate.observe(obs["features"])
         noise = self._generator.normal(0.0, self.constants.radius, self._shape)
         utilities = _greatest_utilities(obs["features"], estimate.theta, estimate.gram, noise)
-        return optimum(utilities, obs["revenues"], self._capacity, self._outside, 0.0)
+        return optimum(utilities, obs["revenues"], at_most(self._capacity), self._outside, 0.0)
 
     def update(self, obs: Observation) -> None:
         self._estimate.add(shown_features(obs), obs["chosen_slot"])

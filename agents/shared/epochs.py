@@ -12,6 +12,7 @@ from agents.shared.setup import require_fixed_design, require_online
 from mnl_gym.agent import Observation, Problem
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.assortment import optimum
+from mnl_gym.model.rules import at_most
 
 
 class EpochAgent(ABC):
@@ -34,7 +35,7 @@ class EpochAgent(ABC):
         if self._offer is None:
             with np.errstate(divide="ignore"):
                 utilities = np.log(self.attractions_now())
-            self._offer = optimum(utilities, obs["revenues"], self._capacity, 0.0, 0.0)
+            self._offer = optimum(utilities, obs["revenues"], at_most(self._capacity), 0.0, 0.0)
         return self._offer.copy()
 
     def update(self, obs: Observation) -> None:

@@ -4,6 +4,7 @@ from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.linalg import add_scaled, cholesky, matvec, widths
+from mnl_gym.model.rules import at_most
 
 
 @kernel
@@ -11,7 +12,7 @@ def greedy_offer(
     features: Floats, revenues: Floats, theta: Floats, capacity: int, outside: float
 ) -> Ints:
     """The best assortment if `theta` were true."""
-    return optimum(matvec(features, theta), revenues, capacity, outside, 0.0)
+    return optimum(matvec(features, theta), revenues, at_most(capacity), outside, 0.0)
 
 
 @kernel
@@ -27,4 +28,4 @@ def optimistic_offer(
     """The best assortment for the utilities xᵀθ + radius ‖x‖, in the norm of `matrix`⁻¹."""
     utilities = matvec(features, theta)
     add_scaled(utilities, radius, widths(cholesky(matrix), features))
-    return optimum(utilities, revenues, capacity, outside, 0.0)
+    return optimum(utilities, revenues, at_most(capacity), outside, 0.0)

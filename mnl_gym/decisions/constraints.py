@@ -7,6 +7,7 @@ import numpy as np
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.choice import revenue_of
+from mnl_gym.model.rules import at_most
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Rules:
         base = revenue_of(utilities, revenues, self.forced, outside, 0.0)
         outside = float(np.logaddexp.reduce(np.append(utilities[self.forced], outside)))
         u, r = utilities[self.free], revenues[self.free]
-        added = optimum(u, r, min(self.most - len(self.forced), len(u)), outside, base)
+        added = optimum(u, r, at_most(min(self.most - len(self.forced), len(u))), outside, base)
         if len(added) < self.least - len(self.forced):
             added = _best_of_size(u, r, self.least - len(self.forced), outside, base)
         return np.sort(np.concatenate((self.forced, self.free[added])))

@@ -6,7 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from mnl_gym.envs.settings import Round, largest_norm
+from mnl_gym.envs.schedules import Round
+from mnl_gym.envs.settings import largest_norm
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.fit import Fit
 from mnl_gym.logs.log import ChoiceLog

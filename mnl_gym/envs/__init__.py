@@ -1,1 +1,1 @@
-"""The Gymnasium environments: one engine and its variants."""
+"""The Gymnasium environments: one market, made of a supply, customers and a benchmark."""

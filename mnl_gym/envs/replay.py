@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Observation
-from mnl_gym.envs.engine import Engine, Step
-from mnl_gym.envs.serve import INVALID, as_items, bad_action, mixture_revenue, read_offer, serve
+from mnl_gym.envs.actions import INVALID, as_items, bad_action, read_offer
+from mnl_gym.envs.customers import serve
+from mnl_gym.envs.market import Info, Market, Step
+from mnl_gym.envs.observation import nothing_offered, observation
 from mnl_gym.envs.settings import Settings, largest_norm
 from mnl_gym.envs.tasks import with_task
 from mnl_gym.logs.log import ChoiceLog
@@ -26,7 +28,7 @@ LoggingPolicy = Callable[[int, np.random.Generator], ArrayLike]
 MAX_VISITS = 20_000_000
 
 
-class OfflineMNL(Engine):
+class OfflineMNL(Market):
     """Replays a log, one visit a step. The action is a recommendation, and changes no data.
 
     Model: the log's. Without `log`, each reset simulates one, in which
@@ -37,34 +39,30 @@ class OfflineMNL(Engine):
         given. Otherwise against a fit to the whole log, and `info["exact"]` is false.
     """
 
+    id = "OfflineMNL-v0"
+
     def __init__(self, *, render_mode: str | None = None, **keywords: Any) -> None:
-        keywords = with_task("OfflineMNL-v0", keywords)
-        log: ChoiceLog | None = keywords.pop("log", None)
-        self._simulated = log is None
-        self.exact = log is None or keywords.get("theta") is not None
-        if log is not None:
-            _check_replay(log, keywords)
-            self._take_up(log)
-            keywords = _keywords_of(log, len(self._situations), keywords)
-        self._policy: LoggingPolicy | None = keywords.pop("logging_policy", None)
-        mixed = bool({"weights", "n_classes"} & keywords.keys())
-        super().__init__(Settings(False, mixed, **keywords), render_mode)
-        most = MAX_VISITS // self.problem.capacity if log is None else len(self._situations)
-        if self.problem.horizon > most:
+        super().__init__(render_mode=render_mode, **keywords)
+        problem, simulated = self.problem, self._simulated
+        if problem.has_rules or self._instance.moves or self.settings.choice_model:
             raise ValueError(
-                f"horizon is {self.problem.horizon:,}, but the log's limit is {most:,}"
+                "a replay has one fixed logit, so it takes no available, stock, groups or "
+                "choice_model, and nothing by round; record such a market with RecordLog"
             )
-        slots = self._slots if log is None else max(1, int(log.sizes.max()))
-        self._declare(replace(self.problem, controls_offers=False), slots)
+        most = MAX_VISITS // problem.capacity if simulated else len(self._situations)
+        if problem.horizon > most:
+            raise ValueError(f"horizon is {problem.horizon:,}, but the log's limit is {most:,}")
+        slots = self._slots if simulated else max(1, int(self.log.sizes.max()))
+        self._declare(replace(problem, controls_offers=False), slots)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
         obs, info = super().reset(seed=seed, options=options)
         return obs, info | {"exact": self.exact}
 
     def step(self, action: ArrayLike) -> Step:
-        problem, slots = self.problem, self._slots
+        problem, supply = self.problem, self.supply
         if self.key < 0 or self.round >= problem.horizon:
             raise gym.error.ResetNeeded("call reset before step, and when the log has run out")
         items = np.empty(problem.capacity, np.int64)
@@ -74,33 +72,32 @@ class OfflineMNL(Engine):
 
         log, data = self.log, self.log.data
         assert log.row_revenues is not None
-        situation, slot = self._situations[self.round], self._picks[self.round]
+        situation, pick = self._situations[self.round], self._picks[self.round]
         rows = slice(data.starts[situation], data.starts[situation + 1])
         shown = rows.stop - rows.start
-        offered = np.full(slots, problem.n_items, np.int64)
-        offered_features, offered_revenues = np.zeros((slots, problem.dim)), np.zeros(slots)
-        offered[:shown] = log.row_items[rows]
-        offered_features[:shown] = data.features[data.rows[rows]]
-        offered_revenues[:shown] = log.row_revenues[rows]
-        choice = int(offered[slot]) if slot >= 0 else problem.n_items
-        reward = float(offered_revenues[slot]) if slot >= 0 else 0.0
+        offered, x, r, choice, slot = nothing_offered(problem, self._slots)
+        offered[:shown], r[:shown] = log.row_items[rows], log.row_revenues[rows]
+        x[:shown] = data.features[data.rows[rows]]
+        reward = 0.0
+        if pick >= 0:
+            choice, slot, reward = offered[pick], pick, r.item(pick)
 
-        info = self._score(
-            mixture_revenue(
-                self.utilities, self.truth.weights, self.revenues, items[:size], self.outside
-            )
-        )
-        self._last = (offered.tobytes(), choice)
-        obs = {
-            "features": self.features.copy(),
-            "revenues": self.revenues.copy(),
-            "offered": offered,
-            "offered_features": offered_features,
-            "offered_revenues": offered_revenues,
-            "choice": self._integers[choice],
-            "chosen_slot": self._integers[slot if slot >= 0 else slots],
-        }
+        info = self._score(self.truth.serve(items[:size], supply.revenues, 0, 0)[1])
+        self._last = (offered.tobytes(), choice, supply.revenues)
+        obs = observation(supply.features, supply.revenues, offered, x, r, choice, slot)
         return obs, reward, False, self.round >= problem.horizon, info | {"exact": self.exact}
+
+    def _settle(self, keywords: dict[str, Any]) -> Settings:
+        keywords = with_task(self.id, keywords)
+        log: ChoiceLog | None = keywords.pop("log", None)
+        self._simulated = log is None
+        self.exact = log is None or keywords.get("theta") is not None
+        if log is not None:
+            _check_replay(log, keywords)
+            self._take_up(log)
+            keywords = _keywords_of(log, len(self._situations), keywords)
+        self._policy: LoggingPolicy | None = keywords.pop("logging_policy", None)
+        return Settings(False, bool({"weights", "n_classes"} & keywords.keys()), **keywords)
 
     def _take_up(self, log: ChoiceLog) -> None:
         """List each visit's situation, and the slot that it bought from, or -1."""
@@ -130,8 +127,10 @@ class OfflineMNL(Engine):
                 offer = self._policy(t, generator)
                 if read_offer(as_items(offer, problem), n, offered[t]) == INVALID:
                     raise ValueError(f"logging_policy in round {t}: {bad_action(offer, problem)}")
-        model = (self.features, self.revenues, self.utilities, self.truth.weights, self.outside)
-        choices = _serve_all(offered, *model, self.key)
+        truth = self.truth
+        choices = _serve_all(
+            offered, truth.utilities, truth.weights, self.revenues, truth.outside, self.key
+        )
         self._take_up(
             ChoiceLog.from_arrays(
                 self.features,
@@ -207,20 +206,13 @@ def _random_offers(draws: Floats, n_items: int) -> Ints:
 
 @kernel
 def _serve_all(
-    offers: Ints,
-    features: Floats,
-    revenues: Floats,
-    utilities: Floats,
-    weights: Floats,
-    outside: float,
-    key: int,
+    offers: Ints, utilities: Floats, weights: Floats, revenues: Floats, outside: float, key: int
 ) -> Ints:
     """What each customer buys. The offers are left sorted."""
-    rounds, k = offers.shape
-    choices, x, r = np.empty(rounds, np.int64), np.empty((k, features.shape[1])), np.empty(k)
-    for t in range(rounds):
-        offer = offers[t]
-        choices[t] = serve(
-            offer, features, revenues, utilities, weights, outside, key, t, offer, x, r
-        )[1]
+    choices = np.full(len(offers), len(revenues))
+    for t in range(len(offers)):
+        items = offers[t, : read_offer(offers[t], len(revenues), offers[t])]
+        slot = serve(utilities, weights, revenues, items, outside, key, t)[0]
+        if slot < len(items):
+            choices[t] = items[slot]
     return choices

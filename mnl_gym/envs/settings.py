@@ -1,41 +1,33 @@
-"""The keywords that environments share, checked, and the instance that they describe."""
+"""The keywords that environments share, checked."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Problem
+from mnl_gym.envs.schedules import ByRound
 from mnl_gym.model.arrays import Floats, Ints, floats, positive, shares, whole
-from mnl_gym.model.seeds import stream
+from mnl_gym.model.rules import GroupLimit, make_rules, number_labels
 
 #: The most numbers in a catalogue's features. Every observation holds a copy of them.
 MAX_CATALOGUE = 20_000_000
 
 
-class Round(NamedTuple):
-    """One past customer, as an adversary sees them."""
-
-    offered: Ints  #: without padding
-    choice: int  #: N for no purchase
-
-
-Adversary = Callable[[int, list[Round], np.random.Generator], ArrayLike]
-
-
-@dataclass
-class Truth:
-    """The customers' true model. An environment keeps one, and updates it if it redraws."""
-
-    theta: Floats  #: (G, d), with one row unless customers are a mixture
-    weights: Floats  #: (G,)
+#: A constant, an array with a leading axis of rounds, or a function of the round.
+Varying = ArrayLike | ByRound | None
+#: `f(items, utilities, features)` gives the chance that each offered item is bought.
+ChoiceModel = Callable[[Ints, Floats, Floats], ArrayLike]
 
 
 class Settings:
-    """Checked keywords. Sizes follow any arrays given, and must agree with them if stated."""
+    """Checked keywords. Sizes follow any arrays given, and must agree with them if stated.
+
+    `changing` lets features and revenues change by round, and `mixed` lets customers fall into
+    classes. docs/environments.md describes the keywords.
+    """
 
     def __init__(
         self,
@@ -52,10 +44,16 @@ class Settings:
         outside_weight: float = 1.0,
         instance_seed: int = 0,
         redraw_instance: bool = False,
-        features: ArrayLike | Adversary | None = None,
-        revenues: ArrayLike | Adversary | None = None,
-        theta: ArrayLike | None = None,
+        features: Varying = None,
+        revenues: Varying = None,
+        theta: Varying = None,
         weights: ArrayLike | None = None,
+        item_effects: Varying = None,
+        choice_model: ChoiceModel | None = None,
+        available: Varying = None,
+        stock: ArrayLike | None = None,
+        groups: Iterable[Hashable] | None = None,
+        group_limit: GroupLimit | None = None,
         feature_bound: float | None = None,
         revenue_bound: float | None = None,
         theta_bound: float | None = None,
@@ -66,26 +64,38 @@ class Settings:
             raise ValueError(f"unknown setting {next(iter(unknown))!r}; the settings are {known}")
         if not mixed and (weights is not None or n_classes is not None):
             raise ValueError("weights and n_classes describe a mixture; use MixtureMNL-v0")
-        self.features = _catalogue("features", features, 2, changing)
-        self.revenues = _catalogue("revenues", revenues, 1, changing)
-        self.theta = None
-        if theta is not None:
-            if theta_norm is not None:
-                raise ValueError(
-                    "theta_norm scales a drawn theta, but theta is given, or the task's"
-                )
-            self.theta = np.atleast_2d(floats("theta", theta, *((1, 2) if mixed else (1,))))
+        if theta is not None and theta_norm is not None:
+            raise ValueError("theta_norm scales a drawn theta, but theta is given, or the task's")
+        if not (choice_model is None or callable(choice_model)):
+            raise ValueError("choice_model must be a function of (items, utilities, features)")
+        x = _catalogue("features", features, 2, changing)
+        r = _catalogue("revenues", revenues, 1, changing)
+        tastes = _given("theta", theta, *range(1, 3 + mixed))
+        if mixed and isinstance(tastes, np.ndarray):
+            tastes = np.atleast_2d(tastes)
+        effects, chances = _effects(item_effects), _availability(available)
+        units = None if stock is None else _stock(stock)
         given_weights = None if weights is None else shares("weights", weights)
+        labels = None if groups is None else _labels(groups)
 
-        x, r = self.features, self.revenues
-        n_items = _size("n_items", n_items, 30, features=_axis(x, -2), revenues=_axis(r, -1))
-        dim = _size("dim", dim, 10, features=_axis(x, -1), theta=_axis(self.theta, -1))
-        rounds = _size("rounds", None, 0, features=_axis(x, -3), revenues=_axis(r, -2))
+        by_item = {"revenues": r, "item_effects": effects, "available": chances, "stock": units}
+        n_items = _size(
+            "n_items",
+            n_items,
+            30,
+            features=_axis(x, -2),
+            **{name: _axis(array, -1) for name, array in by_item.items()},
+            groups=None if labels is None else len(labels),
+        )
+        dim = _size("dim", dim, 10, features=_axis(x, -1), theta=_axis(tastes, -1))
+        listed = {name: _axis(array, -2) for name, array in by_item.items()}
+        listed |= {"features": _axis(x, -3), "theta": _axis(tastes, -2 - mixed)}
+        rounds = _size("rounds", None, 0, **listed)
         classes = _size(
             "n_classes",
             n_classes,
             2 if mixed else 1,
-            theta=_axis(self.theta, 0),
+            theta=_axis(tastes, -2) if mixed else None,
             weights=_axis(given_weights, 0),
         )
         check_table(n_items=n_items, dim=dim)
@@ -98,8 +108,14 @@ class Settings:
         if horizon > 10**18:
             raise ValueError("horizon may be at most 10**18")
         if 0 < rounds < horizon:
-            raise ValueError(f"horizon is {horizon}, but features or revenues has {rounds} rounds")
+            short = next(name for name, count in listed.items() if count)
+            raise ValueError(f"horizon is {horizon}, but {short} has {rounds} rounds")
 
+        self.mixed, self.choice_model = mixed, choice_model
+        self.features, self.revenues, self.theta = x, r, tastes
+        self.item_effects, self.available = effects, chances
+        self.stock = None if units is None else np.broadcast_to(units, n_items).astype(np.int64)
+        self.rules = make_rules(n_items, capacity, None, labels, group_limit)
         self.weights = np.full(classes, 1 / classes) if given_weights is None else given_weights
         norm = 2.0 if theta_norm is None else theta_norm
         self.theta_norm = positive("theta_norm", norm, or_zero=True)
@@ -120,24 +136,10 @@ class Settings:
             feature_bound=_bound("feature_bound", feature_bound, x, largest_norm),
             revenue_bound=_bound("revenue_bound", revenue_bound, r, np.max),
             theta_bound=theta_bound,
+            availability=available is not None or stock is not None,
+            groups=labels,
+            group_limit=dict(group_limit) if isinstance(group_limit, Mapping) else group_limit,
         )
-
-    def draw_theta(self, seed: int) -> Floats:
-        """The given theta, or one on the sphere of radius `theta_norm`; shape `(G, d)`."""
-        if self.theta is not None:
-            return self.theta
-        shape = (len(self.weights), self.problem.dim)
-        return self.theta_norm * draw_features(stream(seed, "instance tastes"), shape)
-
-    def draw_catalogue(self, seed: int) -> tuple[Floats, Floats]:
-        """The features and revenues of a fixed design: those given, and the rest drawn."""
-        n, d = self.problem.n_items, self.problem.dim
-        x, r = self.features, self.revenues
-        if not isinstance(x, np.ndarray):
-            x = draw_features(stream(seed, "instance features"), (n, d))
-        if not isinstance(r, np.ndarray):
-            r = draw_revenues(stream(seed, "instance revenues"), (n,))
-        return x, r
 
 
 def check_table(**sides: int) -> None:
@@ -146,32 +148,50 @@ def check_table(**sides: int) -> None:
         raise ValueError(f"{' × '.join(sides)} may be at most {MAX_CATALOGUE:,}, not {size:,}")
 
 
-def draw_features(generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """Vectors along the last axis, uniform on the unit sphere."""
-    x = generator.standard_normal(shape)
-    x /= np.sqrt(np.einsum("...k,...k->...", x, x))[..., None]
-    return x
-
-
-def draw_revenues(generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    return generator.uniform(0.5, 1.0, shape)
-
-
 def largest_norm(features: Floats) -> float:
     return float(np.sqrt(np.einsum("...k,...k->...", features, features).max()))
 
 
-def _catalogue(
-    name: str, value: ArrayLike | Adversary | None, ndim: int, changing: bool
-) -> Floats | Adversary | None:
-    if value is None:
-        return None
-    if not callable(value):
-        ndims = (ndim, ndim + 1) if changing else (ndim,)
-        return floats(name, value, *ndims, nonnegative=name == "revenues")
-    if not changing:
+def _given(name: str, value: Varying, *ndims: int) -> Floats | ByRound | None:
+    if value is None or callable(value):
+        return value
+    return floats(name, value, *ndims, nonnegative=name == "revenues")
+
+
+def _catalogue(name: str, value: Varying, ndim: int, changing: bool) -> Floats | ByRound | None:
+    if callable(value) and not changing:
         raise ValueError(f"{name} must be an array here; ContextualMNL-v0 takes a callable")
-    return value
+    return _given(name, value, *range(ndim, ndim + 1 + changing))
+
+
+def _effects(value: Varying) -> float | Floats | ByRound | None:
+    effects = _given("item_effects", value, 0, 1, 2)
+    if isinstance(effects, np.ndarray) and effects.ndim == 0:
+        return positive("item_effects, as a standard deviation,", float(effects), or_zero=True)
+    return effects
+
+
+def _availability(value: Varying) -> Floats | ByRound | None:
+    chances = _given("available", value, 0, 1, 2)
+    if isinstance(chances, np.ndarray):
+        if ((chances < 0) | (chances > 1)).any():
+            raise ValueError("available must hold chances from 0 to 1, or booleans")
+        if chances.ndim == 2 and (chances % 1).any():
+            raise ValueError("available must hold booleans when it is given by round")
+    return chances
+
+
+def _stock(value: ArrayLike) -> Floats:
+    units = floats("stock", value, 0, 1, nonnegative=True)
+    if (units % 1).any() or (units > 1e18).any():
+        raise ValueError("stock must hold whole numbers, of at most 10**18")
+    return units
+
+
+def _labels(groups: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    codes, labels = number_labels("groups", groups)
+    plain = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    return tuple(plain[code] for code in codes)
 
 
 def _axis(array: object, axis: int) -> int | None:

@@ -1,32 +1,28 @@
-"""Many copies of an environment, stepped by one kernel call: what `gym.make_vec` returns.
+"""What `gym.make_vec` returns.
 
-Each copy is an ordinary environment, which draws its own episodes and contexts. Only the serving
-of customers is batched, so every step equals that of Gymnasium's `SyncVectorEnv`.
+Where nothing changes by round, many copies are stepped by one kernel call, and every step equals
+that of Gymnasium's `SyncVectorEnv`. Any other market gets a `SyncVectorEnv` itself.
 """
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from mnl_gym.agent import Observation
-from mnl_gym.envs.contextual import ContextualMNL
-from mnl_gym.envs.engine import Engine
-from mnl_gym.envs.linear import LinearMNL
-from mnl_gym.envs.mixture import MixtureMNL
-from mnl_gym.envs.serve import INVALID, as_items, bad_action, score_context, serve
-from mnl_gym.model.arrays import Floats, Ints, whole
+from mnl_gym.envs.actions import INVALID, as_items, bad_action, lay_out
+from mnl_gym.envs.customers import serve
+from mnl_gym.envs.market import ROUNDING, Info, Market, wrong_benchmark
+from mnl_gym.envs.observation import nothing_offered, observation
+from mnl_gym.model.arrays import Bools, Floats, Ints, whole
 from mnl_gym.model.jit import kernel
 
-Mask = NDArray[np.bool_]
-Info = dict[str, Any]
-
-#: A copy with drawn contexts keeps a quarter of a megabyte of them.
 MAX_COPIES = 8_192
 #: The most numbers in all the copies' features. Every observation holds them.
 MAX_FEATURES = 50_000_000
@@ -34,92 +30,106 @@ MAX_FEATURES = 50_000_000
 _SCORES = ("regret", "cumulative_regret", "expected_revenue")
 
 
-class VectorEngine(VectorEnv[Observation, Any, NDArray[Any]]):
-    """`num_envs` copies of `variant`, built with the same keywords."""
+def make_vector(
+    env_id: str,
+    num_envs: int = 1,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    **keywords: Any,
+) -> VectorEnv[Any, Any, Any]:
+    """`num_envs` copies of `gym.make(env_id, **keywords)`."""
+    count, mode = whole("num_envs", num_envs), AutoresetMode(autoreset_mode)
+    first: Any = gym.make(env_id, **keywords)
+    market: Market = first.unwrapped
+    most = min(MAX_COPIES, MAX_FEATURES // max(market.features.size, market.utilities.size))
+    if count > most:
+        raise ValueError(f"num_envs may be at most {most:,} at this size, not {count:,}")
+    if first is market and market.is_plain:
+        return VectorMarket(market, count, mode)
+    return SyncVectorEnv([partial(gym.make, env_id, **keywords)] * count, autoreset_mode=mode)
 
-    variant: ClassVar[Any]
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        **keywords: Any,
-    ) -> None:
-        self.num_envs = count = whole("num_envs", num_envs)
-        self._mode = AutoresetMode(autoreset_mode)
-        first: Engine = self.variant(**keywords)
-        self.problem = problem = first.problem
-        n, k, d = problem.n_items, problem.capacity, problem.dim
-        most = min(MAX_COPIES, MAX_FEATURES // (n * max(d, len(first.utilities))))
-        if count > most:
-            raise ValueError(f"num_envs may be at most {most:,} at this size, not {count:,}")
-        self.metadata = {**first.metadata, "autoreset_mode": self._mode}
+vector_linear = partial(make_vector, "LinearMNL-v0")
+vector_contextual = partial(make_vector, "ContextualMNL-v0")
+vector_mixture = partial(make_vector, "MixtureMNL-v0")
+
+
+class VectorMarket(VectorEnv[Observation, Any, NDArray[Any]]):
+    """Copies of a plain market. Each draws its own episodes; only the serving is batched."""
+
+    def __init__(self, first: Market, count: int, mode: AutoresetMode) -> None:
+        self.num_envs, self._mode, self.problem = count, mode, first.problem
+        self.metadata = {**first.metadata, "autoreset_mode": mode}
         self.render_mode = first.render_mode
         self.single_action_space = first.action_space
         self.single_observation_space = first.observation_space
         self.action_space = batch_space(first.action_space, count)
         self.observation_space = batch_space(first.observation_space, count)
 
-        shared = (first.settings, problem, first.action_space, first.observation_space)
+        shared = (first.settings, first.problem, first.action_space, first.observation_space)
+        shared += (first.features, first.revenues, first._keywords)  # type: ignore[assignment]
         self._copies = [deepcopy(first, {id(x): x for x in shared}) for _ in range(count)]
-        # Copies with one fixed catalogue share a row, which then stays in the CPU's cache.
-        rows = 1 if problem.fixed_design and not first.settings.redraw_instance else count
-        self._features, self._revenues = np.zeros((rows, n, d)), np.zeros((rows, n))
-        self._utilities = np.zeros((rows, *first.utilities.shape))
-        self._thetas = np.zeros((count, *first.truth.theta.shape))
+        # Copies with one catalogue share a row, which then stays in the CPU's cache.
+        rows = count if first.settings.redraw_instance else 1
+        self._features, self._revenues, self._utilities = (
+            np.zeros((rows, *array.shape))
+            for array in (first.features, first.revenues, first.utilities)
+        )
+        self._weights = np.zeros((rows, len(first.utilities)))
         self._best, self._cumulative = np.zeros(count), np.zeros(count)
         self._keys, self._rounds = np.full(count, -1, np.int64), np.zeros(count, np.int64)
+        self._nothing = nothing_offered(first.problem, first.problem.capacity)
         # A step fills the spare, so that a bad action leaves the last round as it was.
-        self._last, self._spare = (_nothing_offered(count, n, k, d) for _ in range(2))
+        self._last, self._spare = (
+            [np.repeat(part[None], count, axis=0) for part in self._nothing] for _ in range(2)
+        )
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         """Copy i gets `seed + i` or `seed[i]`. `options["reset_mask"]` picks the copies."""
-        count = self.num_envs
-        seeds = self._seeds(seed)
-        mask = np.asarray((options or {}).get("reset_mask", np.ones(count, bool)))
+        count, seeds, options = self.num_envs, self._seeds(seed), dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", np.ones(count, bool)))
+        if options:
+            raise ValueError(f"reset's only option is reset_mask, not {next(iter(options))!r}")
         if mask.dtype != bool or mask.shape != (count,) or not mask.any():
             raise ValueError(f"reset_mask must be {count} booleans, at least one of them true")
         if (self._keys[~mask] < 0).any():
             raise gym.error.ResetNeeded("reset every copy before resetting some")
+        super().reset(seed=seeds[0])
         for i in np.flatnonzero(mask).tolist():
             self._restart(i, seeds[i])
         return self._observe(), _info(np.zeros((3, count)), mask)
 
-    def step(self, actions: Any) -> tuple[Observation, Floats, Mask, Mask, Info]:
-        problem, count, first = self.problem, self.num_envs, self._copies[0]
+    def step(self, actions: Any) -> tuple[Observation, Floats, Bools, Bools, Info]:
+        problem, count = self.problem, self.num_envs
         if self._keys[0] < 0:
             raise gym.error.ResetNeeded("call reset before step")
         ended = self._rounds >= problem.horizon
         if self._mode is AutoresetMode.DISABLED and ended.any():
             raise gym.error.ResetNeeded("autoreset is disabled, and a copy has reached the horizon")
-        last, rewards, values = self._spare, np.zeros(count), np.zeros(count)
+        rewards, values = np.zeros(count), np.zeros(count)
         refused = _serve_all(
             self._as_rows(actions, ended),
             ended,
-            self._features,
-            self._revenues,
-            self._utilities,
-            first.truth.weights,
-            first.outside,
+            (self._features, self._revenues, self._utilities, self._weights),
+            self._copies[0].truth.outside,
             self._keys,
             self._rounds,
-            last["offered"],
-            last["offered_features"],
-            last["offered_revenues"],
-            last["choice"],
-            last["chosen_slot"],
+            tuple(self._spare),
             rewards,
             values,
         )
         if refused < count:
             raise bad_action(actions[refused], problem)
-        regrets = np.where(ended, 0.0, np.maximum(self._best - values, 0.0))
-        self._last, self._spare = last, self._last
+        regrets = self._best - values
+        if not (fine := regrets >= -ROUNDING * values).all():
+            raise wrong_benchmark(values[fine.argmin()], self._best[fine.argmin()])
+        regrets = np.where(ended, 0.0, np.maximum(regrets, 0.0))
+        self._last, self._spare = self._spare, self._last
         self._rounds += 1
         self._cumulative += regrets
-        self._advance(ended)
+        for i in ended.nonzero()[0].tolist():
+            self._restart(i)
         truncated = self._rounds >= problem.horizon
         info = _info((regrets, self._cumulative.copy(), values), np.ones(count, bool))
         if self._mode is AutoresetMode.SAME_STEP and truncated.any():
@@ -127,7 +137,11 @@ class VectorEngine(VectorEnv[Observation, Any, NDArray[Any]]):
         return self._observe(), rewards, np.zeros(count, bool), truncated, info
 
     def render(self) -> tuple[Any, ...]:
-        return tuple(self._copy(i).render() for i in range(self.num_envs))
+        offered, _, _, choices, _ = self._last
+        for i, copy in enumerate(self._copies):  # tell it of the rounds served on its behalf
+            copy.round, copy.cumulative_regret = self._rounds.item(i), self._cumulative.item(i)
+            copy._last = (offered[i].tobytes(), choices[i], copy.revenues)
+        return tuple(copy.render() for copy in self._copies)
 
     def _seeds(self, seed: int | Sequence[int | None] | None) -> list[int | None]:
         if seed is None:
@@ -138,7 +152,7 @@ class VectorEngine(VectorEnv[Observation, Any, NDArray[Any]]):
             raise ValueError(f"there are {len(seed)} seeds for {self.num_envs} copies")
         return [None if s is None else whole("seed", s, 0) for s in seed]
 
-    def _as_rows(self, actions: Any, ended: Mask) -> Ints:
+    def _as_rows(self, actions: Any, ended: Bools) -> Ints:
         """The actions as an array of whole numbers. A copy that has ended ignores its own."""
         problem = self.problem
         shape = (self.num_envs, problem.capacity)
@@ -158,35 +172,23 @@ class VectorEngine(VectorEnv[Observation, Any, NDArray[Any]]):
         return rows
 
     def _observe(self) -> Observation:
-        arrays = {"features": self._features, "revenues": self._revenues, **self._last}
-        return {key: a.repeat(self.num_envs // len(a), axis=0) for key, a in arrays.items()}
-
-    def _copy(self, i: int) -> Engine:
-        """Copy `i`, told of the rounds that were served on its behalf."""
-        copy = self._copies[i]
-        copy.round, copy.cumulative_regret = self._rounds.item(i), self._cumulative.item(i)
-        copy._last = (self._last["offered"][i].tobytes(), self._last["choice"].item(i))
-        return copy
-
-    def _take_catalogue(self, i: int) -> None:
-        copy, row = self._copies[i], i % len(self._features)
-        self._features[row], self._revenues[row] = copy.features, copy.revenues
-        self._utilities[row], self._best[i] = copy.utilities, copy.best_revenue
-
-    def _advance(self, ended: Mask) -> None:
-        """Bring on each copy's next customer, who begins a new episode if the last has ended."""
-        for i in ended.nonzero()[0].tolist():
-            self._restart(i)
+        features, revenues = (
+            np.broadcast_to(array, (self.num_envs, *array.shape[1:]))
+            for array in (self._features, self._revenues)
+        )
+        return observation(features, revenues, *(part.copy() for part in self._last))
 
     def _restart(self, i: int, seed: int | None = None) -> None:
-        obs, _ = self._copies[i].reset(seed=seed)
-        self._keys[i], self._rounds[i], self._cumulative[i] = self._copies[i].key, 0, 0.0
-        self._thetas[i] = self._copies[i].truth.theta
-        self._take_catalogue(i)
-        for key, array in self._last.items():
-            array[i] = obs[key]
+        copy, row = self._copies[i], i % len(self._features)
+        copy.reset(seed=seed)
+        self._keys[i], self._rounds[i], self._cumulative[i] = copy.key, 0, 0.0
+        self._features[row], self._revenues[row] = copy.features, copy.revenues
+        self._utilities[row], self._weights[row] = copy.utilities, copy.truth.weights
+        self._best[i] = copy.best_revenue
+        for array, blank in zip(self._last, self._nothing, strict=True):
+            array[i] = blank
 
-    def _restart_at_once(self, truncated: Mask, info: Info) -> Info:
+    def _restart_at_once(self, truncated: Bools, info: Info) -> Info:
         """Restart these copies within the step, and move their last round into the info."""
         scores = [info[key] for key in _SCORES]
         obs, final_obs = self._observe(), np.full(self.num_envs, None)
@@ -201,51 +203,7 @@ class VectorEngine(VectorEnv[Observation, Any, NDArray[Any]]):
         }
 
 
-class VectorLinearMNL(VectorEngine):
-    variant = LinearMNL
-
-
-class VectorContextualMNL(VectorEngine):
-    variant = ContextualMNL
-    _copies: list[ContextualMNL]  # type: ignore[assignment]
-
-    def _advance(self, ended: Mask) -> None:
-        first, rounds = self._copies[0], self._rounds.tolist()
-        for i, (copy, over) in enumerate(zip(self._copies, ended.tolist(), strict=True)):
-            if over:
-                self._restart(i)
-            elif first._adversarial:
-                self._copy(i)._advance()
-                self._take_catalogue(i)
-            else:
-                self._features[i] = copy._feature_source.at(rounds[i], [])
-                self._revenues[i] = copy.revenues = copy._revenue_source.at(rounds[i], [])
-        if not first._adversarial:
-            self._best = _score_all(
-                self._features,
-                self._revenues,
-                self._thetas,
-                self.problem.capacity,
-                first.outside,
-                self._utilities,
-            )
-
-
-class VectorMixtureMNL(VectorEngine):
-    variant = MixtureMNL
-
-
-def _nothing_offered(count: int, n_items: int, capacity: int, dim: int) -> Observation:
-    return {
-        "offered": np.full((count, capacity), n_items, np.int64),
-        "offered_features": np.zeros((count, capacity, dim)),
-        "offered_revenues": np.zeros((count, capacity)),
-        "choice": np.full(count, n_items, np.int64),
-        "chosen_slot": np.full(count, capacity, np.int64),
-    }
-
-
-def _info(scores: Iterable[Floats], mask: Mask) -> Info:
+def _info(scores: Iterable[Floats], mask: Bools) -> Info:
     """Gymnasium's batched info: beside each key, `_key` marks the copies that report it."""
     info: Info = {}
     for key, array in zip(_SCORES, scores, strict=True):
@@ -256,49 +214,35 @@ def _info(scores: Iterable[Floats], mask: Mask) -> Info:
 @kernel
 def _serve_all(
     actions: Ints,
-    ended: Mask,
-    features: Floats,
-    revenues: Floats,
-    utilities: Floats,
-    weights: Floats,
+    ended: Bools,
+    shops: tuple[Floats, Floats, Floats, Floats],
     outside: float,
     keys: Ints,
     rounds: Ints,
-    offered: Ints,
-    offered_features: Floats,
-    offered_revenues: Floats,
-    choices: Ints,
-    slots: Ints,
+    last: tuple[Any, ...],
     rewards: Floats,
     values: Floats,
 ) -> int:
-    """`serve` each copy that has not ended. Returns the first with a bad action, or their count."""
+    """Serve each copy that has not ended. Returns the first with a bad action, or their count."""
+    features, revenues, utilities, weights = shops
+    offered, x, r, choices, slots = last
     for i in range(len(actions)):
-        if not ended[i]:
-            row = i if len(features) > 1 else 0
-            slots[i], choices[i], rewards[i], values[i] = serve(
-                actions[i],
-                features[row],
-                revenues[row],
-                utilities[row],
-                weights,
-                outside,
-                keys[i],
-                rounds[i],
-                offered[i],
-                offered_features[i],
-                offered_revenues[i],
-            )
-            if slots[i] == INVALID:
-                return i
+        if ended[i]:
+            continue
+        row = i if len(features) > 1 else 0
+        size = lay_out(actions[i], features[row], revenues[row], offered[i], x[i], r[i])
+        if size == INVALID:
+            return i
+        slot, values[i] = serve(
+            utilities[row],
+            weights[row],
+            revenues[row],
+            offered[i, :size],
+            outside,
+            keys[i],
+            rounds[i],
+        )
+        slots[i], choices[i] = offered.shape[1], revenues.shape[1]
+        if slot < size:
+            slots[i], choices[i], rewards[i] = slot, offered[i, slot], r[i, slot]
     return len(actions)
-
-
-@kernel
-def _score_all(
-    features: Floats, revenues: Floats, thetas: Floats, capacity: int, outside: float, out: Floats
-) -> Floats:
-    best = np.empty(len(out))
-    for i in range(len(out)):
-        best[i] = score_context(features[i], revenues[i], thetas[i], capacity, outside, out[i])
-    return best

@@ -7,6 +7,7 @@ from .choice import expected_revenue as expected_revenue
 from .choice import sample_choices as sample_choices
 from .likelihood import Choices as Choices
 from .mixture import best_mixture_assortment as best_mixture_assortment
+from .nested import NestedLogit as NestedLogit
 from .quantities import item_coverage as item_coverage
 from .quantities import kappa as kappa
 from .quantities import kappa_bound as kappa_bound

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
 
 
 def floats(
@@ -37,6 +38,14 @@ def indices(name: str, value: ArrayLike, ndim: int, most: int) -> Ints:
             f"{name} must hold whole numbers from 0 to {most}, not {array[wrong][0]:g}"
         )
     return array.astype(np.int64)
+
+
+def flags(name: str, value: ArrayLike, length: int) -> Bools:
+    """A copy of `value` as `length` booleans."""
+    array = floats(name, value, 1)
+    if len(array) != length or ((array != 0) & (array != 1)).any():
+        raise ValueError(f"{name} must hold a boolean for each of the {length} items")
+    return array.astype(np.bool_)
 
 
 def shares(name: str, value: ArrayLike) -> Floats:

@@ -1,37 +1,58 @@
 """The exact best assortment under one multinomial logit."""
 
 import math
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mnl_gym.model.arrays import Floats, Ints, whole
+from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.choice import checked_items, outside_utility, revenue_of
 from mnl_gym.model.jit import kernel
+from mnl_gym.model.rules import GroupLimit, Rules, make_rules
 
 
 def best_assortment(
-    utilities: ArrayLike, revenues: ArrayLike, capacity: int, outside_weight: float = 1.0
+    utilities: ArrayLike,
+    revenues: ArrayLike,
+    capacity: int,
+    outside_weight: float = 1.0,
+    *,
+    available: ArrayLike | None = None,
+    groups: Iterable[Hashable] | None = None,
+    group_limit: GroupLimit | None = None,
 ) -> Ints:
-    """The sorted indices of the at most `capacity` items that earn the most.
+    """The sorted indices of the items that earn the most.
 
     Ties go to the lower index. An item with no revenue, or a utility of -inf, is never offered.
+
+    Args:
+        utilities: `(N,)` each item's utility.
+        revenues: `(N,)` what a sale of each earns.
+        capacity: the most items in the offer.
+        outside_weight: the attraction of buying nothing.
+        available: `(N,)` whether each item can be offered; by default all can.
+        groups: a label for each item.
+        group_limit: the most items of one group: a number, or a mapping from label to number. A
+            group that the mapping leaves out has no limit.
     """
     u, r = checked_items(utilities, revenues)
-    capacity = min(whole("capacity", capacity, 0), len(u))
-    return optimum(u, r, capacity, outside_utility(outside_weight), 0.0)
+    rules = make_rules(len(u), capacity, available, groups, group_limit)
+    return optimum(u, r, rules, outside_utility(outside_weight), 0.0)
 
 
 @kernel
 def optimum(
-    utilities: Floats, revenues: Floats, capacity: int, outside: float, outside_revenue: float
+    utilities: Floats, revenues: Floats, rules: Rules, outside: float, outside_revenue: float
 ) -> Ints:
     """The best assortment, when buying none of it earns `outside_revenue`.
 
     Items that must be offered can be folded into the outside option that way. A set earns more
     than R exactly when its sum of v(r - R) is large enough, so we take the items with the largest
-    such terms, raise R to their revenue, and repeat (Dinkelbach's method).
+    such terms, raise R to their revenue, and repeat (Dinkelbach's method). Under limits on groups
+    the largest terms are still the best, once each group has given up its smallest.
     """
+    capacity, available, groups, limits = rules
     top = 0.0
     for revenue in revenues:
         top = max(top, revenue)
@@ -41,10 +62,14 @@ def optimum(
     r = np.empty(len(revenues))
     for i in range(len(r)):
         r[i] = revenues[i] / top  # so that rounding does not depend on the currency
+    for i in range(len(available)):
+        r[i] = r[i] if available[i] else -1.0
     value = outside_revenue / top
     while True:
         # Without the nudge, an item with a vast attraction pins R at its own revenue.
-        items = _most_gainful(utilities, r, capacity, value * (1 + 1e-12), best)
+        level = value * (1 + 1e-12)
+        contenders = _best_of_groups(utilities, r, level, groups, limits) if len(groups) else r
+        items = most_gainful(utilities, contenders, capacity, level, best)
         earned = revenue_of(utilities, r, items, outside, outside_revenue / top)
         if earned > value or len(best) == 0:
             best = items
@@ -61,8 +86,11 @@ def optimum(
 
 
 @kernel
-def _most_gainful(utilities: Floats, r: Floats, capacity: int, level: float, hint: Ints) -> Ints:
-    """The items with the largest positive v(r - level), compared as logarithms; r is at most 1."""
+def most_gainful(utilities: Floats, r: Floats, capacity: int, level: float, hint: Ints) -> Ints:
+    """The items with the largest positive v(r - level), compared as logarithms.
+
+    `r` is at most 1. `hint` may list items that are likely to win, and changes only the speed.
+    """
     scores = np.empty(capacity)
     items = np.empty(capacity, np.int64)
     for k in range(capacity):
@@ -84,6 +112,28 @@ def _most_gainful(utilities: Floats, r: Floats, capacity: int, level: float, hin
             items[count] = items[k]
             count += 1
     return items[:count]
+
+
+@kernel
+def _best_of_groups(
+    utilities: Floats, r: Floats, level: float, groups: Ints, limits: Ints
+) -> Floats:
+    """`r`, with -1 for each item that is not among its group's `limits` largest v(r - level)."""
+    starts = np.zeros(len(limits) + 1, np.int64)  # of each group's heap
+    for g in range(len(limits)):
+        starts[g + 1] = starts[g] + limits[g]
+    scores, items = np.full(starts[-1], -math.inf), np.full(starts[-1], -1)
+    for i in range(len(r)):
+        first, last = starts[groups[i]], starts[groups[i] + 1]
+        if r[i] > level and first < last:
+            score = utilities[i] + math.log(r[i] - level)
+            if score > scores[first]:
+                replace_least(scores[first:last], items[first:last], score, i)
+    kept = np.full(len(r), -1.0)
+    for i in items:
+        if i >= 0:
+            kept[i] = r[i]
+    return kept
 
 
 @kernel

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
-from mnl_gym.model.arrays import Floats, Ints, shares, whole
+from mnl_gym.model.arrays import Floats, Ints, shares
 from mnl_gym.model.assortment import optimum, replace_least
 from mnl_gym.model.choice import checked_items, outside_utility, revenue_of
 from mnl_gym.model.jit import kernel
+from mnl_gym.model.rules import Rules, at_most, fits, make_rules
 
 #: The search gives up after weighing this many (class, item) pairs, which takes some seconds.
 MAX_WORK = 100_000_000
@@ -22,20 +22,33 @@ def best_mixture_assortment(
     capacity: int,
     outside_weight: float = 1.0,
 ) -> Ints:
-    """The sorted best items when a share `weights[g]` of customers has `utilities[g]`.
+    """The sorted indices of the items that earn the most from several classes of customers.
 
     The problem is NP-hard. Past `MAX_WORK` this raises `ValueError` rather than guess.
+
+    Args:
+        utilities: `(G, N)` each class's utility for each item.
+        weights: `(G,)` the classes' shares of the customers.
+        revenues: `(N,)` what a sale of each item earns.
+        capacity: the most items in the offer.
+        outside_weight: the attraction of buying nothing.
     """
     u, r = checked_items(utilities, revenues, ndim=2)
     w = shares("weights", weights)
     if len(w) != len(u):
         raise ValueError(f"utilities has {len(u)} classes but weights has {len(w)}")
-    capacity = min(whole("capacity", capacity, 0), len(r))
-    outside = outside_utility(outside_weight)
+    return mixture_optimum(u, w, r, make_rules(len(r), capacity), outside_utility(outside_weight))
+
+
+def mixture_optimum(u: Floats, w: Floats, r: Floats, rules: Rules, outside: float) -> Ints:
+    """`best_mixture_assortment` under any rules, for arguments that are already checked."""
     if len(w) == 1:
-        return optimum(u[0], r, capacity, outside, 0.0)
-    order = np.lexsort((-logsumexp(u, axis=0, b=w[:, None]), -r))
-    items, solved = _search(np.ascontiguousarray(u[:, order]), w, r[order], capacity, outside)
+        return optimum(u[0], r, rules, outside, 0.0)
+    capacity, available, groups, limits = rules
+    order = np.lexsort((-np.logaddexp.reduce(u + np.log(w + 1e-300)[:, None]), -r))
+    order = order[available[order]] if len(available) else order
+    in_order = (capacity, available[:0], groups[order] if len(groups) else groups, limits)
+    items, solved = _search(np.ascontiguousarray(u[:, order]), w, r[order], in_order, outside)
     if not solved:
         raise ValueError(
             f"this mixture ({len(w)} classes, {len(r)} items, capacity {capacity}) is too hard to "
@@ -45,9 +58,9 @@ def best_mixture_assortment(
 
 
 @kernel
-def _search(u: Floats, w: Floats, r: Floats, capacity: int, outside: float) -> tuple[Ints, bool]:
+def _search(u: Floats, w: Floats, r: Floats, rules: Rules, outside: float) -> tuple[Ints, bool]:
     """Depth-first over sets in the items' order; also says whether the search finished."""
-    classes, n = u.shape
+    (classes, n), capacity = u.shape, rules[0]
     # For each depth and class: the log weight and revenue of the outside option plus the path.
     mass = np.full((capacity + 1, classes), outside)
     earned = np.zeros((capacity + 1, classes))
@@ -57,7 +70,9 @@ def _search(u: Floats, w: Floats, r: Floats, capacity: int, outside: float) -> t
     while work < MAX_WORK:
         work += classes * (n - item + 20)
         room = min(capacity - depth, n - item)
-        if room > 0 and _promising(u, w, r, item, room, mass[depth], earned[depth], best_value):
+        if room > 0 and not fits(item, path[:depth], rules):
+            item += 1
+        elif room > 0 and _promising(u, w, r, item, room, mass[depth], earned[depth], best_value):
             path[depth] = item
             value = 0.0
             for g in range(classes):
@@ -100,6 +115,6 @@ def _promising(
     # Nor can a class earn more than with a completion of its own.
     bound = 0.0
     for g in range(len(w)):
-        own = optimum(u[g, first:], r[first:], room, mass[g], earned[g])
+        own = optimum(u[g, first:], r[first:], at_most(room), mass[g], earned[g])
         bound += w[g] * revenue_of(u[g, first:], r[first:], own, mass[g], earned[g])
     return bool(bound > bar)

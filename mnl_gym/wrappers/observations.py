@@ -17,6 +17,7 @@ class FlatObservation(gym.ObservationWrapper[Flat, Any, Observation], RecordCons
     """The catalogue as a float32 vector in [-1, 1], which `reshape(N, -1)` makes one row an item.
 
     A row is the item's features over `feature_bound`, then its revenue over `revenue_bound`.
+    In a market where items can be missing, whether it is available follows.
     `feedback` adds two columns, for policies with memory: whether the last customer was offered
     the item, and whether they bought it.
     """
@@ -26,7 +27,7 @@ class FlatObservation(gym.ObservationWrapper[Flat, Any, Observation], RecordCons
         super().__init__(env)
         self._problem: Problem = env.get_wrapper_attr("problem")
         self._feedback = feedback
-        self._width = self._problem.dim + (3 if feedback else 1)
+        self._width = self._problem.dim + 1 + self._problem.availability + 2 * feedback
         size = self._problem.n_items * self._width
         self.observation_space = spaces.Box(-1.0, 1.0, (size,), np.float32)
 
@@ -36,7 +37,9 @@ class FlatObservation(gym.ObservationWrapper[Flat, Any, Observation], RecordCons
         rows = np.zeros((n + 1, self._width), np.float32)  # row N takes the padding
         rows[:n, :d] = observation["features"] / problem.feature_bound
         rows[:n, d] = observation["revenues"] / problem.revenue_bound
+        if problem.availability:
+            rows[:n, d + 1] = observation["available"]
         if self._feedback:
-            rows[observation["offered"], d + 1] = 1.0
-            rows[observation["choice"], d + 2] = 1.0
+            rows[observation["offered"], -2] = 1.0
+            rows[observation["choice"], -1] = 1.0
         return rows[:n].flatten()

@@ -110,6 +110,22 @@ def test_renders(make):
     assert frames["rgb_array"].dtype == np.uint8
 
 
+def test_reset_refuses_an_option(make):
+    with pytest.raises(ValueError, match="horizon"):
+        make().reset(options={"horizon": 5})
+
+
+def test_a_picture_shows_the_revenues_that_the_customer_saw():
+    frames = []
+    for later in (0.1, 0.9):
+        revenues = [[0.5, 1.0], [later, later]]
+        env = gym.make("ContextualMNL-v0", revenues=revenues, render_mode="rgb_array")
+        env.reset(seed=0)
+        env.step([0])
+        frames.append(env.render())
+    assert np.array_equal(*frames)
+
+
 def test_step_needs_a_reset(make):
     with pytest.raises(gym.error.ResetNeeded):
         make().step([0])

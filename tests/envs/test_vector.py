@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 
 from mnl_gym.envs.tasks import ONLINE_TASKS
-from mnl_gym.envs.vector import VectorEngine
+from mnl_gym.envs.vector import VectorMarket
 
 IDS = ["LinearMNL-v0", "ContextualMNL-v0", "MixtureMNL-v0"]
 SMALL = {"n_items": 6, "capacity": 3, "dim": 2, "horizon": 5}
@@ -25,7 +25,8 @@ def spiteful_revenues(t, history, generator):
 def pair(env_id, mode=AutoresetMode.NEXT_STEP, **keywords):
     native = gym.make_vec(env_id, COPIES, autoreset_mode=mode, **keywords)
     sync = gym.make_vec(env_id, COPIES, "sync", {"autoreset_mode": mode}, **keywords)
-    assert isinstance(native, VectorEngine)
+    moves = env_id == "ContextualMNL-v0" or {"stock", "max_episode_steps"} & keywords.keys()
+    assert isinstance(native, VectorMarket) == (not moves)
     sync.action_space.seed(0)
     return native, sync
 
@@ -59,6 +60,9 @@ def reset(native, sync, seed=None, mask=None):
         ("ContextualMNL-v0", {"features": GIVEN.normal(size=(5, 6, 2))}),
         ("ContextualMNL-v0", {"revenues": GIVEN.uniform(0, 50, 6)}),
         ("ContextualMNL-v0", {"revenues": spiteful_revenues}),
+        ("LinearMNL-v0", {"item_effects": 0.5, "redraw_instance": True}),
+        ("LinearMNL-v0", {"stock": 2}),
+        ("LinearMNL-v0", {"max_episode_steps": 3}),
     ],
 )
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
@@ -120,7 +124,7 @@ def test_takes_what_a_single_environment_takes(actions):
     ],
 )
 def test_a_bad_action_changes_no_copy(actions):
-    native, sync = pair(IDS[1], render_mode="ansi", **SMALL)
+    native, sync = pair(IDS[2], render_mode="ansi", **SMALL)
     reset(native, sync, 0)
     play(native, sync, 2)
     with pytest.raises(ValueError, match="action"):
@@ -149,6 +153,15 @@ def test_pickles_in_mid_episode(env_id):
     play(pickle.loads(pickle.dumps(native)), sync, 8)
 
 
+def test_its_own_generator_follows_the_seed():
+    draws = []
+    for _ in range(2):
+        envs = gym.make_vec(IDS[0], 2)
+        envs.reset(seed=3)
+        draws.append(envs.np_random.random())
+    assert draws[0] == draws[1]
+
+
 def test_refuses_misuse():
     envs = gym.make_vec(IDS[0], 2)
     with pytest.raises(gym.error.ResetNeeded):
@@ -159,6 +172,8 @@ def test_refuses_misuse():
         envs.reset(seed=[1, 2, 3])
     with pytest.raises(ValueError, match="reset_mask"):
         envs.reset(options={"reset_mask": np.array([1, 0])})
+    with pytest.raises(ValueError, match="horizon"):
+        envs.reset(options={"horizon": 3})
     for count in (0, 10**9):
         with pytest.raises(ValueError, match="num_envs"):
             gym.make_vec(IDS[0], count)

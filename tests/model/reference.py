@@ -52,3 +52,11 @@ def ridge_fit(rounds, ridge):
             break
         theta = theta - step / (1 + np.sqrt(step @ g))
     return theta, h
+
+
+def nested(utilities, nests, scale, items):
+    """Each offered item's chance under a nested logit: its nest's, times its share of the nest."""
+    weights = {i: np.exp(utilities[i] / scale) for i in items}
+    totals = {nests[i]: sum(weights[j] for j in items if nests[j] == nests[i]) for i in items}
+    everything = 1 + sum(total**scale for total in totals.values())
+    return np.array([totals[nests[i]] ** (scale - 1) * weights[i] / everything for i in items])

@@ -3,13 +3,22 @@
 from collections.abc import Callable
 
 import gymnasium as gym
+import numpy as np
 
+from mnl_gym.envs.settings import largest_norm
 from mnl_gym.envs.tasks.online import ONLINE_TASKS
 from mnl_gym.envs.tasks.replays import OFFLINE_TASKS
+from mnl_gym.envs.tasks.shops import SHOP_TASKS
 from mnl_gym.envs.tasks.task import Keywords, Task
+from mnl_gym.model.arrays import floats
 
-TASKS = ONLINE_TASKS | OFFLINE_TASKS
-SUITES = {"online": list(ONLINE_TASKS), "offline": list(OFFLINE_TASKS), "all": list(TASKS)}
+TASKS = ONLINE_TASKS | SHOP_TASKS | OFFLINE_TASKS
+SUITES = {
+    "online": list(ONLINE_TASKS),
+    "shop": list(SHOP_TASKS),
+    "offline": list(OFFLINE_TASKS),
+    "all": list(TASKS),
+}
 
 
 def register_task(name: str, env_id: str, keywords: Callable[..., Keywords]) -> None:
@@ -54,6 +63,18 @@ def with_task(env: str, keywords: Keywords) -> Keywords:
     task = find_task(name)
     if task.env != env:
         raise ValueError(f"task {name!r} belongs to {task.env}, not {env}")
-    if rest.get("redraw_instance"):
-        raise ValueError("redraw_instance does not apply to a task; vary instance_seed")
-    return task.keywords(rest)
+    built = task.keywords(rest)
+    if built.get("redraw_instance"):
+        _leave_room(built)
+    return built
+
+
+def _leave_room(keywords: Keywords) -> None:
+    """Bounds must hold for every redrawn instance, so take twice this one's unless stated."""
+    for name, bound, measure in (
+        ("features", "feature_bound", largest_norm),
+        ("revenues", "revenue_bound", np.max),
+    ):
+        values = keywords.get(name)
+        if keywords.get(bound) is None and not (values is None or callable(values)):
+            keywords[bound] = 2 * float(measure(floats(name, values, 1, 2, 3))) or 1.0

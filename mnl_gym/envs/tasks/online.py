@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mnl_gym.envs.settings import Round, Settings, check_table, draw_features, draw_revenues
+from mnl_gym.envs.instance import Instance, draw_features, draw_revenues
+from mnl_gym.envs.schedules import Round
+from mnl_gym.envs.settings import Settings, check_table
 from mnl_gym.envs.tasks.ice_cream import ice_cream
 from mnl_gym.envs.tasks.task import Keywords, Task
 from mnl_gym.model.arrays import Floats, positive, probability, whole
@@ -116,8 +118,8 @@ def _one_feature_each(n_items: int) -> Floats:
 
 def _default_instance(seed: int, n_items: int, dim: int) -> tuple[Floats, Floats, Floats]:
     """The features, revenues and direction of theta that this seed draws without a task."""
-    settings = Settings(False, False, n_items=n_items, dim=dim, theta_norm=1.0)
-    return *settings.draw_catalogue(seed), settings.draw_theta(seed)[0]
+    drawn = Instance(Settings(False, False, n_items=n_items, dim=dim, theta_norm=1.0), seed)
+    return drawn.features, drawn.revenues, drawn.theta
 
 
 @dataclass(frozen=True)

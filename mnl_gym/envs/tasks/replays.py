@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mnl_gym.envs.settings import Settings, draw_features
+from mnl_gym.envs.instance import Instance, draw_features
+from mnl_gym.envs.settings import Settings
 from mnl_gym.envs.tasks.task import Keywords, Task
 from mnl_gym.model.arrays import Ints, positive, whole
 from mnl_gym.model.assortment import best_assortment
@@ -49,10 +50,11 @@ class RareTrials:
 def full_coverage(seed: int, n_items: int = 30, capacity: int = 10, dim: int = 10) -> Keywords:
     """The paper's Setting 1: every offer is K items at random."""
     settings = Settings(False, False, n_items=n_items, capacity=capacity, dim=dim, theta_norm=1.0)
+    drawn = Instance(settings, seed)
     return {
-        "features": settings.draw_catalogue(seed)[0],
+        "features": drawn.features,
         "revenues": np.ones(n_items),
-        "theta": settings.draw_theta(seed)[0],
+        "theta": drawn.theta,
         "theta_bound": 1.0,
         "capacity": capacity,
         "horizon": 500,

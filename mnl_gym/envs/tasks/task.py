@@ -1,11 +1,15 @@
-"""What a task is."""
+"""What a task is, and what the built-in ones share."""
 
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mnl_gym.model.arrays import whole
+import numpy as np
+
+from mnl_gym.model.arrays import Floats, whole
+from mnl_gym.model.assortment import best_assortment
 
 Keywords = dict[str, Any]
 
@@ -36,3 +40,12 @@ class Task:
         if "theta" in rest:
             built = {k: v for k, v in built.items() if k not in ("theta_norm", "theta_bound")}
         return {"instance_seed": seed} | built | rest
+
+
+def intercept_for(buying: float, utilities: Floats, revenues: Floats, **rules: Any) -> float:
+    """About the intercept at which the share `buying` buy from the best offer under `rules`."""
+    intercept = -float(utilities.max()) - 10
+    for _ in range(3):  # the best offer itself shifts a little with the intercept
+        best = best_assortment(utilities + intercept, revenues, **rules)
+        intercept = math.log(buying / (1 - buying)) - float(np.logaddexp.reduce(utilities[best]))
+    return intercept

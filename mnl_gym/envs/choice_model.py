@@ -1,0 +1,119 @@
+"""Customers who follow a user's `choice_model`."""
+
+import math
+from itertools import accumulate, combinations
+
+import numpy as np
+
+from mnl_gym.envs.customers import Customers
+from mnl_gym.envs.instance import Instance
+from mnl_gym.envs.schedules import Schedule
+from mnl_gym.envs.settings import ChoiceModel
+from mnl_gym.model.arrays import Floats, Ints, floats, indices
+from mnl_gym.model.choice import choose
+from mnl_gym.model.jit import kernel
+from mnl_gym.model.rules import Rules, keep_allowed
+
+#: The most offers that are enumerated, for a model with no `best` of its own,
+MAX_OFFERS = 200_000
+#: and the most in a whole episode, when the utilities change by round.
+MAX_EPISODE_OFFERS = 100_000_000
+
+
+class ModelledCustomers(Customers):
+    """`model(items, utilities, features)` gives the chance that each offered item is bought.
+
+    The model gets utilities relative to buying nothing. In a mixture it is asked once a class.
+    """
+
+    _model: ChoiceModel | None = None
+    _table: tuple[object, Ints, Floats] | None = None  # a question, every offer, and its chances
+
+    def take_up(self, instance: Instance, schedules: dict[str, Schedule]) -> None:
+        super().take_up(instance, schedules)
+        if self._model is not instance.settings.choice_model:
+            self._model, self._table, self._solved = instance.settings.choice_model, None, None
+        self._own_best = getattr(self._model, "best", None) if len(self.weights) == 1 else None
+        if self._own_best is None:
+            p, most = instance.settings.problem, MAX_OFFERS
+            if {"features", "theta", "item_effects"} & set(instance.moves):
+                most = min(most, MAX_EPISODE_OFFERS // p.horizon)
+            counts = accumulate(math.comb(p.n_items, size) for size in range(p.capacity + 1))
+            if any(count > most for count in counts):
+                raise ValueError(
+                    f"choice_model needs every offer to be tried, at most {most:,} here, but "
+                    f"{p.n_items:,} items and a capacity of {p.capacity:,} make more. Use fewer, "
+                    "or give a one-class model an attribute `best`"
+                )
+
+    def chances(self, items: Ints) -> Floats:
+        assert self._model is not None
+        total = np.zeros(len(items))
+        if len(items) == 0:
+            return total
+        for weight, utilities in zip(self.weights, self.utilities, strict=True):
+            answer = self._model(items.copy(), utilities - self.outside, self._features_to_lend)
+            chances = floats("choice_model's answer", answer, 1, nonnegative=True)
+            if len(chances) != len(items) or chances.sum() > 1 + 1e-6:
+                raise ValueError(
+                    f"choice_model must give a chance for each offered item, adding up to at most "
+                    f"1, but for {items.tolist()} it gave {chances.tolist()}"
+                )
+            total += weight * chances
+        return total
+
+    def serve(self, items: Ints, revenues: Floats, key: int, customer: int) -> tuple[int, float]:
+        return _serve(self.chances(items), revenues, items, key, customer)
+
+    def _appraise(self, features: Floats) -> None:
+        super()._appraise(features)
+        self._features_to_lend = features.copy()
+
+    def _search(self, revenues: Floats, rules: Rules) -> Ints:
+        if self._own_best is None:
+            return self._best_of_all(revenues, rules)
+        utilities = self.utilities[0] - self.outside
+        answer = self._own_best(utilities, self._features_to_lend, revenues.copy(), rules)
+        items = np.unique(indices("choice_model.best's answer", answer, 1, len(revenues) - 1))
+        if keep_allowed(items.copy(), rules) < len(items):
+            raise ValueError(f"choice_model.best gave {items.tolist()}, which the rules forbid")
+        return items
+
+    def _best_of_all(self, revenues: Floats, rules: Rules) -> Ints:
+        n, capacity = len(revenues), rules[0]
+        question = (capacity, self.features.tobytes(), self.utilities.tobytes())
+        if self._table is None or self._table[0] != question:
+            every = [s for size in range(capacity + 1) for s in combinations(range(n), size)]
+            offers, chances = np.full((len(every), capacity), n), np.zeros((len(every), capacity))
+            for row, offer in enumerate(every):
+                offers[row, : len(offer)] = offer
+                chances[row, : len(offer)] = self.chances(offers[row, : len(offer)])
+            self._table = question, offers, chances
+        return _best_listed(*self._table[1:], revenues, rules)
+
+
+@kernel
+def _serve(
+    chances: Floats, revenues: Floats, items: Ints, key: int, customer: int
+) -> tuple[int, float]:
+    """The customer's noise is that of a logit, so a model that equals one sells the same items."""
+    utilities, value, idle = np.empty(len(revenues)), 0.0, 1.0
+    for j, item in enumerate(items):
+        utilities[item] = math.log(chances[j])
+        value += chances[j] * revenues[item]
+        idle -= chances[j]
+    return choose(utilities, items, math.log(max(idle, 0.0)), key, customer), value
+
+
+@kernel
+def _best_listed(offers: Ints, chances: Floats, revenues: Floats, rules: Rules) -> Ints:
+    """The allowed row of `offers`, which are padded with N, that earns the most."""
+    best, most = offers[0, :0].copy(), 0.0
+    for row in range(len(offers)):
+        value, size = 0.0, 0
+        while size < offers.shape[1] and offers[row, size] < len(revenues):
+            value += chances[row, size] * revenues[offers[row, size]]
+            size += 1
+        if value > most and keep_allowed(offers[row, :size].copy(), rules) == size:
+            best, most = offers[row, :size].copy(), value
+    return best
