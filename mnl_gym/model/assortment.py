@@ -66,7 +66,8 @@ def optimum(
         r[i] = r[i] if available[i] else -1.0
     value = outside_revenue / top
     while True:
-        # Without the nudge, an item with a vast attraction pins R at its own revenue.
+        # One huge v makes R round to that item's revenue. Looking just above R leaves the item
+        # out, so that the search can go on to dearer ones.
         level = value * (1 + 1e-12)
         contenders = _best_of_groups(utilities, r, level, groups, limits) if len(groups) else r
         items = most_gainful(utilities, contenders, capacity, level, best)
@@ -77,7 +78,8 @@ def optimum(
             break
         value = earned
     count = 0
-    for item in best:  # beside a vast attraction, the harm done by a cheap item is lost to rounding
+    # An item that earns less than R lowers it, even where rounding hides by how much.
+    for item in best:
         if r[item] >= value * (1 - 1e-12):
             best[count] = item
             count += 1
@@ -95,7 +97,8 @@ def most_gainful(utilities: Floats, r: Floats, capacity: int, level: float, hint
     items = np.empty(capacity, np.int64)
     for k in range(capacity):
         scores[k], items[k] = -math.inf, -1
-    # No winner scores below the worst of a full `hint`, which spares most items their logarithm.
+    # Any `capacity` items give a floor on the winners' scores. Most items cannot reach it even
+    # at r = 1, and are skipped before the costly logarithm.
     floor = math.inf if len(hint) == capacity else -math.inf
     for item in hint:
         floor = min(floor, utilities[item] + math.log(max(r[item] - level, 0.0)))

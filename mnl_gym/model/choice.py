@@ -10,7 +10,12 @@ from mnl_gym.model.jit import kernel
 
 
 def choice_probabilities(utilities: ArrayLike, outside_weight: float = 1.0) -> Floats:
-    """The chance of buying each offered item, then of buying nothing: shape `(len + 1,)`."""
+    """The chance of buying each offered item, followed by that of buying nothing.
+
+    Args:
+        utilities: `(K,)` each offered item's utility.
+        outside_weight: the attraction of buying nothing.
+    """
     u = floats("utilities", utilities, 1, minus_inf=True)
     p = np.append(u, 0.0)
     p[-1] = softmax(p[:-1], outside_utility(outside_weight))[0]
@@ -20,7 +25,13 @@ def choice_probabilities(utilities: ArrayLike, outside_weight: float = 1.0) -> F
 def expected_revenue(
     utilities: ArrayLike, revenues: ArrayLike, outside_weight: float = 1.0
 ) -> float:
-    """The mean revenue from offering exactly these items."""
+    """The mean revenue from offering exactly these items.
+
+    Args:
+        utilities: `(K,)` each offered item's utility.
+        revenues: `(K,)` what a sale of each earns.
+        outside_weight: the attraction of buying nothing.
+    """
     u, r = checked_items(utilities, revenues)
     return revenue_of(u, r, np.arange(len(u)), outside_utility(outside_weight), 0.0)
 
@@ -28,7 +39,14 @@ def expected_revenue(
 def sample_choices(
     utilities: ArrayLike, size: int, generator: np.random.Generator, outside_weight: float = 1.0
 ) -> Ints:
-    """The positions that `size` customers buy; `len(utilities)` stands for no purchase."""
+    """The position in the offer that each of some customers buys, with K for no purchase.
+
+    Args:
+        utilities: `(K,)` each offered item's utility.
+        size: the number of customers.
+        generator: the source of randomness.
+        outside_weight: the attraction of buying nothing.
+    """
     u = floats("utilities", utilities, 1, minus_inf=True)
     key = int(generator.integers(2**63))
     return _sample(u, outside_utility(outside_weight), key, whole("size", size, 0))

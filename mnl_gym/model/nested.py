@@ -35,21 +35,39 @@ class NestedLogit:
         if self.scale > 1:
             raise ValueError(f"scale must be above 0 and at most 1, not {scale!r}")
 
+    def __repr__(self) -> str:
+        return f"NestedLogit({self.nests.tolist()}, scale={self.scale})"
+
     def __call__(self, items: ArrayLike, utilities: ArrayLike, features: object = None) -> Floats:
-        """The chance that each of `items` is bought. Buying nothing has utility 0."""
+        """The chance that each offered item is bought.
+
+        Args:
+            items: the offered items.
+            utilities: `(N,)` every item's utility, where buying nothing has 0.
+            features: unused.
+        """
         u = self._checked(utilities)
         return _chances(u, self.nests, self.scale, indices("items", items, 1, len(u) - 1))
 
-    def best(self, utilities: Floats, features: object, revenues: Floats, rules: Rules) -> Ints:
+    def best(
+        self, utilities: ArrayLike, features: object, revenues: ArrayLike, rules: Rules
+    ) -> Ints:
         """The exact best offer.
 
         Without groups this takes polynomial time. If its answer breaks a group's limit, one of
         that group's offered items has to go, and the search branches on which.
+
+        Args:
+            utilities: `(N,)` every item's utility, where buying nothing has 0.
+            features: unused.
+            revenues: `(N,)` what a sale of each item earns, which may be negative.
+            rules: the allowed offers, as the market hands them over.
         """
         u, (capacity, available, groups, limits) = self._checked(utilities), rules
-        if np.shape(revenues) != u.shape:
+        r = floats("revenues", revenues, 1)
+        if r.shape != u.shape:
             raise ValueError(f"revenues must have the shape of utilities, {u.shape}")
-        r = revenues / max(revenues.max(), 1e-300)
+        r = r.clip(0) / (r.max() if r.max() > 0 else 1.0)
         r = r * available if len(available) else r
 
         def relaxed(banned: frozenset[int]) -> tuple[float, list[int], list[int]]:
@@ -85,7 +103,7 @@ class NestedLogit:
 
 @kernel
 def _chances(utilities: Floats, nests: Ints, scale: float, items: Ints) -> Floats:
-    """They are a plain logit's, for the utilities u / scale - (1 - scale) log(nest's weight)."""
+    """The chances, as a plain logit on the utilities u / scale - (1 - scale) log(nest weight)."""
     chances = np.empty(len(items))
     for j, item in enumerate(items):
         log_weight = -math.inf
@@ -142,8 +160,9 @@ def _candidates(
 ) -> list[tuple[Ints, float, float]]:
     """Each set of a nest's `members` that can be best, with its log V and R; the empty set first.
 
-    The best set of at most k items has the k largest terms v(r - level) for some level. Two such
-    sets tie at one level, and a third that lies between them wins there.
+    The best set of at most k items has the k largest terms v(r - level) for some level. A set's
+    sum of terms is the line V (R - level), so the candidates are the upper envelope of those
+    lines. It is traced by crossing two known lines, and asking which set is best at that level.
     """
     u, own, none = np.empty(len(members)), np.empty(len(members)), members[:0]
     for j, item in enumerate(members):

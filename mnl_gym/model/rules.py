@@ -1,6 +1,6 @@
 """Which offers are allowed: a capacity, the items that are available, and limits on groups."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Set
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,15 +44,19 @@ def number_labels(
     name: str, labels: Iterable[Hashable], n_items: int | None = None
 ) -> tuple[Ints, list[Hashable]]:
     """Each item's index into the distinct labels, and those labels in order of appearance."""
+    wanted = f"{name} must list one label for each item, in the items' order"
+    if isinstance(labels, str | Mapping | Set):
+        raise ValueError(f"{wanted}, and cannot be a {type(labels).__name__}")
     codes: dict[Hashable, int] = {}
     try:
         numbered = [codes.setdefault(label, len(codes)) for label in labels]
+        missing = any(label != label for label in codes)
     except TypeError:
-        raise ValueError(f"{name} must list one label for each item") from None
-    if isinstance(labels, str) or n_items not in (None, len(numbered)):
-        raise ValueError(f"{name} must list one label for each of the {n_items} items")
-    if any(label != label for label in codes):
+        raise ValueError(wanted) from None
+    if missing:
         raise ValueError(f"{name} holds NaN; give every item a label")
+    if n_items not in (None, len(numbered)):
+        raise ValueError(f"{name} has {len(numbered)} labels, but there are {n_items} items")
     return np.array(numbered, np.int64), list(codes)
 
 
