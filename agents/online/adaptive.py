@@ -1,40 +1,64 @@
 """`adaptive`: explore mainly what playing greedily would not teach.
 
-Each round starts from the greedy assortment and its Fisher information F. Playing greedily for the
-m rounds left would turn the posterior's precision H into about H + 2mF. The uncertainty that
-survives this, σ̃, is what only exploration can remove: it is large for items left out of a fixed
-catalogue's assortment, and near zero when the contexts are diverse. An item's utility is raised by
+The posterior covers θ and an effect for each item, and learns how quickly to forget. Let σ be the
+standard deviation of an item's utility, and σ̃ what would be left of it after playing greedily for
+the m rounds that remain. Only exploration can remove σ̃. An item's bonus is
 
-    σ²/2  +  curiosity × σ  +  optimism × σ̃ log(1 + m p σ̃² / 10)  +  sampling × a draw like σ̃.
+    b  =  σ²/2  +  curiosity × σ  +  optimism × σ̃ log(1 + m p σ̃² / 10)  +  sampling × a draw like σ̃.
 
 The first term gives the posterior mean of its attraction. With p its chance of selling if swapped
 in, m p σ̃² says how well it could still be learned. So optimism, like a finite-horizon Gittins
 index, fades when purchases are too rare or the horizon too near. The draw moves similar items
 together, which optimism about each cannot.
 
+A positive bonus multiplies the attraction by 1 + b + b²/2, not by exp(b). An item that has never
+sold is known only from above, so its σ stays large while all its doubt lies below. Under exp(b), a
+dear item that nobody wants would stay on offer for ever.
+
 Assumes: any contexts, in any units. It has no regret bound; its evidence is empirical.
 """
 
 import math
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from agents.shared.history import shown_features
-from agents.shared.posterior import Posterior
-from agents.shared.setup import require_online
-from mnl_gym.agent import Observation, Problem
+from mnl_gym.agent import Observation, Problem, Unsupported
 from mnl_gym.model.arrays import Floats, Ints, positive
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.choice import softmax
 from mnl_gym.model.jit import kernel
-from mnl_gym.model.likelihood import add_round
-from mnl_gym.model.linalg import add_scaled, backward, cholesky, matvec, widths
-from mnl_gym.model.rules import at_most
-from mnl_gym.model.seeds import stream
+from mnl_gym.model.linalg import add_scaled, matvec
+from mnl_gym.model.rules import Rules
+from mnl_gym.toolkit import Shop, stream
+from mnl_gym.toolkit.posterior.belief import Belief
+from mnl_gym.toolkit.posterior.evidence import customers, evidence_of
+from mnl_gym.toolkit.posterior.laplace import Gaussian, add_sales, deviations, draw, gaussian
+from mnl_gym.toolkit.posterior.online import Posterior
+
+if TYPE_CHECKING:
+    from mnl_gym.logs.log import ChoiceLog
+
+#: A plan lasts for about this many sales, or this many customers if that is longer.
+PLAN_SALES, PLAN_CUSTOMERS = 5, 15
+#: But a new one is due once the number of customers has grown by this share.
+PLAN_GROWTH = 0.03
 
 
 class Adaptive:
-    """The agent to try first. Its options are there to switch ideas off, not to be tuned."""
+    """The agent to try first. Its options are there to switch ideas off, not to be tuned.
+
+    Args:
+        problem: what the seller knows.
+        seed: for the posterior draws.
+        curiosity: the weight of σ; by default 0.25, or 0.6 if the features change.
+        optimism: the weight of what exploring could still teach.
+        sampling: the weight of the posterior draw.
+        foresight: how many times over the remaining greedy rounds count in σ̃.
+        learn_prior: whether the prior's scales follow the data.
+        item_effects: whether items may have an appeal that the features miss.
+        forgetting: whether tastes may change.
+    """
 
     def __init__(
         self,
@@ -46,85 +70,184 @@ class Adaptive:
         sampling: float = 0.33,
         foresight: float = 2.0,
         learn_prior: bool = True,
+        item_effects: bool = True,
+        forgetting: bool = True,
     ) -> None:
-        require_online(problem)
+        self._shop, self._problem = Shop(problem), problem
+        if not problem.controls_offers:
+            raise Unsupported("adaptive must choose the offers; to learn from a log, call fit(log)")
         if curiosity is None:  # diverse contexts leave no σ̃, so the other bonuses do nothing there
             curiosity = 0.25 if problem.fixed_design else 0.6
-        given = {"curiosity": curiosity, "optimism": optimism, "sampling": sampling}
+        self._curiosity = positive("curiosity", curiosity, or_zero=True)
+        given = {"optimism": optimism, "sampling": sampling, "foresight": foresight}
         self._weights = np.array([positive(*item, or_zero=True) for item in given.items()])
-        self._foresight = positive("foresight", foresight, or_zero=True)
-        self._problem, self._outside = problem, math.log(problem.outside_weight)
-        self._posterior = Posterior(problem, learn_prior)
+        self._ideas = {
+            "learn_prior": learn_prior,
+            "item_effects": item_effects,
+            "forgetting": forgetting,
+        }
         self._generator = stream(seed, "agent")
-        self._fisher = np.zeros((problem.dim, problem.dim))  # F, averaged if contexts change
-        self._round = self._next_plan = 0
+        self._posterior: Posterior | None = None
+        self._unread: list[tuple[Ints, Floats, int]] = []  # customers since the last plan
+        self._unanswered: list[Ints] = []  # offers since the last plan
+        self._waiting = np.zeros(problem.n_items)  # each item's offers since the last outcome
+        self._usual: Floats | None = None  # a running mean of the catalogue's features
+        self._round = self._plan_length = 0
+
+    @property
+    def theta(self) -> Floats:
+        """The estimate behind the latest plan."""
+        if self._posterior is None:
+            return np.zeros(self._problem.dim)
+        return self._posterior.basis @ self._posterior.belief.theta
+
+    def fit(self, log: "ChoiceLog") -> Self:
+        """Learn from past customers, in the order of the log.
+
+        Args:
+            log: with the problem's items and features in the same order, and its no-purchases.
+        """
+        p, evidence = self._problem, evidence_of(log)
+        if log.features.shape != (p.n_items, p.dim):
+            raise ValueError(
+                f"the log has {len(log.items)} items and {len(log.names)} features, but the "
+                f"problem has {p.n_items} and {p.dim}"
+            )
+        if not math.isclose(evidence.outside, self._shop.outside, abs_tol=1e-9):
+            raise ValueError(
+                f"the log's outside weight is {math.exp(evidence.outside):g}, but the problem's is "
+                f"{p.outside_weight:g}. A log of purchases alone cannot say how many will buy"
+            )
+        self._caught_up(log.features, log.revenues).add(evidence)
+        self._plan_length = 0
+        return self
 
     def act(self, obs: Observation) -> Ints:
-        problem, posterior, t = self._problem, self._posterior, self._round
-        if t >= self._next_plan:
-            # In a fixed design, half a percent more data hardly changes the plan.
-            self._next_plan = t + 1 + t // 200 if problem.fixed_design else t
-            if t == 0 and problem.fixed_design:
-                posterior.revenues = obs["revenues"].copy()
-            posterior.observe(obs["features"])
-            self._offer = _plan(
-                obs["features"],
-                obs["revenues"],
-                posterior.theta,
-                posterior.hessian,
-                self._fisher,
-                1.0 if problem.fixed_design else max(0.1, 1 / (t + 1)),
-                max(problem.horizon - t, 0),
-                self._foresight,
-                self._weights,
-                self._generator.standard_normal(problem.dim),
-                problem.capacity,
-                self._outside,
-            )
-        return self._offer.copy()
+        features, revenues, rules = self._shop.catalogue(obs)
+        planning = max(len(self._unanswered), len(self._unread)) >= self._plan_length
+        if planning:
+            self._plan(features, revenues, rules)
+        if planning or not self._problem.fixed_design:
+            self._utilities = _index(features @ self._basis, *self._outlook, self._curiosity)
+        offer = optimum(self._utilities, revenues, rules, self._shop.outside, 0.0)
+        self._unanswered.append(offer)
+        self._round += 1
+        return offer.copy()
 
     def update(self, obs: Observation) -> None:
-        self._posterior.add(shown_features(obs), obs["chosen_slot"])
-        self._round += 1
+        items, features, slot = self._shop.customer(obs)
+        self._unread.append((items.copy(), features.copy(), slot))
+
+    def _caught_up(self, features: Floats, revenues: Floats | None) -> Posterior:
+        """The posterior, with every customer so far."""
+        if self._posterior is None:
+            steady = revenues if self._problem.fixed_design else None
+            self._posterior = Posterior(features, steady, self._shop.outside, **self._ideas)
+        if self._unread:
+            items, rows, slots = zip(*self._unread, strict=True)
+            sizes, outside = np.array([len(each) for each in items]), self._shop.outside
+            shown = np.concatenate(items), np.concatenate(rows)
+            self._posterior.add(customers(*shown, sizes, np.array(slots), outside))
+            self._unread.clear()
+            self._waiting[:] = 0.0
+        elif self._unanswered:
+            self._waiting += np.bincount(np.concatenate(self._unanswered), minlength=len(features))
+        self._unanswered.clear()
+        return self._posterior
+
+    def _plan(self, features: Floats, revenues: Floats, rules: Rules) -> None:
+        p, posterior = self._problem, self._caught_up(features, revenues)
+        self._basis, centred = posterior.basis, features @ posterior.basis
+        if p.fixed_design or self._usual is None:
+            self._usual = centred
+        else:
+            self._usual += 0.2 * (centred - self._usual)
+            posterior.survey(centred)
+        buying = (posterior.sales + 1) / (posterior.visits + 2)
+        longest = max(PLAN_SALES / buying, PLAN_CUSTOMERS)
+        self._plan_length = 1 + int(min(PLAN_GROWTH * max(self._round, posterior.visits), longest))
+        belief, prior = posterior.belief, posterior.prior
+        shape, bonuses = _explore(
+            self._usual,
+            revenues,
+            rules,
+            self._shop.outside,
+            belief,
+            prior.precision,
+            prior.spread,
+            self._waiting,
+            # A shop that outlives its horizon expects as many customers again.
+            float(p.horizon - self._round if self._round < p.horizon else self._round),
+            posterior.rate * buying,
+            self._weights,
+            self._generator.standard_normal(p.dim + 1 + p.n_items),
+        )
+        self._outlook = belief.theta, belief.effects, shape, bonuses
 
 
 @kernel
-def _plan(
+def _explore(
     features: Floats,
     revenues: Floats,
-    theta: Floats,
-    hessian: Floats,
-    fisher: Floats,
-    freshness: float,
-    remaining: int,
-    foresight: float,
+    rules: Rules,
+    outside: float,
+    belief: Belief,
+    precision: Floats,
+    spread: float,
+    waiting: Floats,
+    remaining: float,
+    drift: float,
     weights: Floats,
     noise: Floats,
-    capacity: int,
-    outside: float,
-) -> Ints:
-    """The offer. `fisher` moves a share `freshness` of the way to the greedy offer's F."""
-    curiosity, optimism, sampling = weights[0], weights[1], weights[2]
-    utilities = matvec(features, theta)
-    greedy = optimum(utilities, revenues, at_most(capacity), outside, 0.0)
-    shown = np.empty((len(greedy), len(theta)))
-    for k, i in enumerate(greedy):
-        for a in range(len(theta)):
-            shown[k, a] = features[i, a]
-    add_scaled(fisher, -freshness, fisher)
-    add_round(fisher, freshness, shown, len(greedy), theta, outside)
-    shares = matvec(shown, theta)
-    idle, log_total = softmax(shares, outside)
-    if len(greedy) == capacity:  # a newcomer would take the weakest item's place
-        log_total += math.log(max(1.0 - shares.min(), idle, 1e-300))
+) -> tuple[Gaussian, Floats]:
+    """The posterior's shape once the `waiting` offers are answered, and the bonuses from σ̃.
 
-    foreseen = hessian.copy()
-    add_scaled(foreseen, foresight * remaining, fisher)
-    lower = cholesky(foreseen)
-    now, left = widths(cholesky(hessian), features), widths(lower, features)
+    `drift` is the variance by which a utility may move in a round.
+    """
+    optimism, sampling, foresight = weights[0], weights[1], weights[2]
+    n, d = features.shape
+    utilities = matvec(features, belief.theta)
+    add_scaled(utilities, 1.0, belief.effects)
+    greedy = optimum(utilities, revenues, rules, outside, 0.0)
+    shares = utilities[greedy]
+    idle, log_total = softmax(shares, outside)
+    if len(greedy) == rules[0]:  # a newcomer would take the weakest item's place
+        log_total += math.log(max(1.0 - shares.min(), idle, 1e-300))
+    chances, expected = np.empty(n), np.empty(n)
+    for i in range(n):
+        chances[i] = 1.0 / (1.0 + math.exp(log_total - utilities[i]))
+        expected[i] = waiting[i] * chances[i]
+
+    curvature = belief.curvature[0].copy(), belief.curvature[1].copy()
+    add_sales(curvature, features, np.arange(n), expected)
+    soon = gaussian(curvature, precision, spread)
+    ahead = foresight * remaining / (1.0 + 100.0 * remaining * drift)
+    add_sales(curvature, features[greedy], greedy, ahead * shares)
+    curvature[0][d, d] += ahead * idle
+    last = gaussian(curvature, precision, spread)
+
+    now, left = deviations(soon, features), deviations(last, features)
+    bonuses = draw(last, features, noise)
+    for i in range(n):
+        chance = min(0.25, chances[i] * (1.0 + now[i] ** 2 / 2))
+        useful = remaining / (1.0 + 3.0 * remaining * drift / (left[i] ** 2 + 1e-12))
+        learnable = math.log1p(useful * chance * left[i] ** 2 / 10.0)
+        bonuses[i] = optimism * left[i] * learnable + sampling * bonuses[i]
+    return soon, bonuses
+
+
+@kernel
+def _index(
+    features: Floats,
+    theta: Floats,
+    effects: Floats,
+    shape: Gaussian,
+    bonuses: Floats,
+    curiosity: float,
+) -> Floats:
+    """Each item's likeliest utility, raised by its bonus."""
+    utilities, sigma = matvec(features, theta), deviations(shape, features)
     for i in range(len(utilities)):
-        utilities[i] += now[i] * (now[i] / 2 + curiosity)
-        share = min(0.25, math.exp(utilities[i] - log_total))
-        utilities[i] += optimism * left[i] * math.log1p(remaining * share * left[i] ** 2 / 10)
-    add_scaled(utilities, sampling, matvec(features, backward(lower, noise)))
-    return optimum(utilities, revenues, at_most(capacity), outside, 0.0)
+        b = bonuses[i] + sigma[i] * (curiosity + sigma[i] / 2)
+        utilities[i] += effects[i] + (math.log1p(b + b * b / 2) if b > 0.0 else b)
+    return utilities

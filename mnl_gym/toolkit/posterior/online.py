@@ -1,0 +1,142 @@
+"""`Posterior`: follows customers as they come, and learns how quickly to forget them.
+
+Several memories see the same customers, and forget at different rates. Each is scored on its
+forecasts of customers that it has not seen yet, and the best one speaks for all. A memory that
+falls far behind takes over the leader's evidence: after a jump in tastes, the slow ones thereby
+start afresh from what the quickest has found.
+"""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mnl_gym.model.arrays import Floats
+from mnl_gym.toolkit.posterior.belief import Belief, believe
+from mnl_gym.toolkit.posterior.evidence import Evidence, joined, merged, no_evidence, predicted
+from mnl_gym.toolkit.posterior.prior import Prior, centring
+
+#: The rates of forgetting, as the variance by which an item's utility may move with each sale.
+RATES = (0.0, 5e-5, 5e-4, 5e-3)
+#: The lead in log-likelihood at which a memory gives up its own evidence.
+LEAD = 6.0
+#: No change can be told from chance in fewer sales than this.
+FIRST_SALES = 40
+#: The rows that are kept one by one. Older ones are merged, so that time and memory stay flat.
+WINDOW = 2_000
+#: The most rows from which the prior takes the units of features that change.
+SAMPLE = 1_000
+
+
+@dataclass
+class _Memory:
+    rate: float
+    score: float
+    evidence: Evidence
+    belief: Belief
+
+
+class Posterior:
+    """What is known of θ and of each item's effect. Its methods trust their arguments.
+
+    Beliefs are about centred features, `features @ basis`.
+
+    Args:
+        features: `(N, d)` the catalogue.
+        revenues: `(N,)` its revenues, or None if they change.
+        outside: the utility of buying nothing.
+        item_effects: whether items have an appeal that the features miss.
+        forgetting: whether tastes may change.
+        learn_prior: whether the prior's scales follow the data.
+    """
+
+    def __init__(
+        self,
+        features: Floats,
+        revenues: Floats | None,
+        outside: float,
+        *,
+        item_effects: bool = True,
+        forgetting: bool = True,
+        learn_prior: bool = True,
+    ) -> None:
+        self.basis = centring(features)
+        self._sample = features @ self.basis
+        self._range = self._sample.min(axis=0), self._sample.max(axis=0)
+        self.prior = Prior(self._sample, revenues, outside)
+        self.sales = self.visits = 0.0
+        self._item_effects, self._rates = item_effects, RATES if forgetting else RATES[:1]
+        self._next_lesson = 0.0 if learn_prior else np.inf
+        evidence = no_evidence(features.shape[1], outside)
+        belief = self._believe(evidence, self.prior.mean, np.zeros(len(features)))
+        self._leader = _Memory(0.0, 0.0, evidence, belief)
+        self._memories = [self._leader]
+
+    @property
+    def belief(self) -> Belief:
+        """The belief of the memory that has forecast best."""
+        return self._leader.belief
+
+    @property
+    def rate(self) -> float:
+        """That memory's rate of forgetting."""
+        return self._leader.rate
+
+    def survey(self, centred: Floats) -> None:
+        """Note a catalogue whose features change, in case it shows more of their range."""
+        low = np.minimum(self._range[0], centred.min(axis=0))
+        high = np.maximum(self._range[1], centred.max(axis=0))
+        too_few = len(self._sample) < min(4 * centred.shape[1], SAMPLE)
+        if too_few or (high - low > 2 * (self._range[1] - self._range[0])).any():
+            self._sample = np.concatenate((centred, self._sample[:SAMPLE]))
+            self._range = low, high
+            self.prior.rescale(self._sample, None)
+
+    def add(self, new: Evidence) -> None:
+        """Learn from more customers, in the order in which they came."""
+        new = new._replace(features=new.features @ self.basis)
+        sales = np.append(0.0, new.bought.cumsum())[new.starts]
+        # A long stretch is taken in parts, since tastes may have changed within it.
+        edges = [0, len(new.visits)]
+        if (parts := int(min(sales[-1] / 10, 200))) > 1:
+            inner = np.searchsorted(sales, np.arange(1, parts) * sales[-1] / parts)
+            edges = np.union1d(edges, inner).tolist()
+        for begin, end in itertools.pairwise(edges):
+            self.sales += sales[end] - sales[begin]
+            self._compete(new, begin, end)
+            for memory in self._memories:
+                self._remember(memory, new, begin, end, sales[end] - sales[begin])
+            if self.sales >= self._next_lesson:
+                self._next_lesson = min(1.2 * self.sales + 1, self.sales + 200)
+                self.prior.learn(*self.belief)
+        self.visits += new.visits.sum()
+
+    def _compete(self, new: Evidence, begin: int, end: int) -> None:
+        """Score each memory on these customers, and choose the leader."""
+        if self.sales < FIRST_SALES:
+            return
+        for rate in self._rates[len(self._memories) :]:
+            self._memories.append(replace(self._leader, rate=rate, score=-LEAD))
+        for memory in self._memories:
+            memory.score -= predicted(new, begin, end, *memory.belief[:2])[0]
+        self._leader = leader = max(self._memories, key=lambda memory: memory.score)
+        for memory in self._memories:
+            if memory.score < leader.score - LEAD:
+                memory.score = leader.score - LEAD
+                memory.evidence, memory.belief = leader.evidence, leader.belief
+
+    def _remember(self, memory: _Memory, new: Evidence, begin: int, end: int, sales: float) -> None:
+        old, (theta, effects, _, _) = memory.evidence, memory.belief
+        offers, n_items = len(old.visits), len(effects)
+        if memory.rate:
+            old = merged(old, offers, theta, effects, memory.rate * sales, self.prior.unit)
+        elif offers > 2 and len(old.cells) - old.starts[1] > WINDOW:
+            early = merged(old, 2 * offers // 3, theta, effects, 0.0, self.prior.unit)
+            old = joined(early, old, 2 * offers // 3, offers, n_items)
+        memory.evidence = joined(old, new, begin, end, n_items)
+        memory.belief = self._believe(memory.evidence, theta, effects)
+
+    def _believe(self, evidence: Evidence, theta: Floats, effects: Floats) -> Belief:
+        if not self._item_effects:
+            self.prior.spread = 1e-12
+        return believe(evidence, self.prior, theta, effects)
