@@ -244,4 +244,5 @@ def _thinned(data: Choices, stride: int) -> Choices:
     starts = np.concatenate(([0], sizes.cumsum()))
     kept = np.arange(starts[-1]) + np.repeat(data.starts[:-1:stride] - starts[:-1], sizes)
     features, visits = data.features[data.rows[kept]], data.visits[::stride].copy()
-    return Choices(features, np.arange(len(kept)), starts, data.bought[kept], visits, data.outside)
+    rows, forced = np.arange(len(kept)), data.forced[::stride].copy()
+    return Choices(features, rows, starts, data.bought[kept], visits, data.outside, forced)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Self
 
@@ -37,6 +38,13 @@ class ChoiceLog:
     varying: tuple[str, ...] = ()  #: what differs between the rows of one item
     notes: tuple[str, ...] = ()  #: what the reader assumed
     design: "Design | None" = None  #: how a table's columns became features
+
+    def __post_init__(self) -> None:
+        # Kernels and saved files take 64-bit integers, whatever the platform's default is.
+        wide = partial(np.asarray, dtype=np.int64)
+        data = self.data._replace(rows=wide(self.data.rows), starts=wide(self.data.starts))
+        customers = None if self.customers is None else wide(self.customers)
+        vars(self).update(data=data, row_items=wide(self.row_items), customers=customers)
 
     def __len__(self) -> int:
         return len(self.data.visits)

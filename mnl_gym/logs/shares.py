@@ -9,7 +9,7 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Floats, probability
 from mnl_gym.model.choice import softmax
 from mnl_gym.model.jit import kernel
-from mnl_gym.model.likelihood import Choices
+from mnl_gym.model.likelihood import Choices, outside_of
 
 
 def clustered_covariance(log: ChoiceLog, theta: Floats, inverse: Floats) -> Floats:
@@ -70,5 +70,5 @@ def _shares(data: Choices, utilities: Floats) -> tuple[Floats, Floats]:
         shares[k] = utilities[data.rows[k]]
     for s in range(len(totals)):
         if data.starts[s + 1] > data.starts[s]:
-            totals[s] = softmax(shares[data.starts[s] : data.starts[s + 1]], data.outside)[1]
+            totals[s] = softmax(shares[data.starts[s] : data.starts[s + 1]], outside_of(data, s))[1]
     return shares, totals

@@ -15,7 +15,8 @@ import numpy as np
 from mnl_gym.logs.reading.design import Design
 from mnl_gym.model.likelihood import Choices
 
-FORMAT, VERSION = "mnl-gym log", 1
+#: Version 2 added `data.forced`.
+FORMAT, VERSION = "mnl-gym log", 2
 
 #: Each array's type and axes: n situations, R rows, F feature vectors, N items and d features.
 _ARRAYS = {
@@ -24,6 +25,7 @@ _ARRAYS = {
     "data.starts": (np.int64, "s"),
     "data.bought": (np.float64, "R"),
     "data.visits": (np.float64, "n"),
+    "data.forced": (np.bool_, "n"),
     "row_items": (np.int64, "R"),
     "row_revenues": (np.float64, "R"),
     "features": (np.float64, "Nd"),
@@ -45,7 +47,7 @@ def save_fields(fields: dict[str, Any], path: str | PathLike[str]) -> None:
         **{name: fields[name] for name in _TUPLES},
     }
     every = fields | {f"data.{name}": value for name, value in data._asdict().items()}
-    arrays = {name: every[name] for name in _ARRAYS if every[name] is not None}
+    arrays = {name: every[name] for name in _ARRAYS if every[name] is not None and len(every[name])}
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -73,9 +75,9 @@ def load_fields(path: str | PathLike[str]) -> dict[str, Any]:
         try:
             with np.lib.npyio.NpzFile(file) as archive:
                 header = json.loads(archive["header"].tobytes())
-                if (header["format"], header["version"]) != (FORMAT, VERSION):
+                if header["format"] != FORMAT or header["version"] not in range(1, VERSION + 1):
                     raise ValueError(
-                        f"it has version {header['version']}, and this release reads {VERSION}"
+                        f"it has version {header['version']}, and we read up to {VERSION}"
                     )
                 return _build(header, {name: archive[name] for name in _ARRAYS if name in archive})
         except (ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
@@ -88,10 +90,15 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
     for name, array in arrays.items():
         kind, axes = _ARRAYS[name]
         shape = tuple(sizes.setdefault(a, size) for a, size in zip(axes, array.shape, strict=False))
-        if array.dtype != kind or array.ndim != len(axes) or array.shape != shape:
+        if (
+            array.dtype.kind != np.dtype(kind).kind
+            or array.ndim != len(axes)
+            or array.shape != shape
+        ):
             raise ValueError(f"{name} has the wrong type or shape")
         if not np.isfinite(array).all() or (array.ndim == 1 and array.min() < 0):
             raise ValueError(f"{name} holds impossible values")
+        arrays[name] = np.ascontiguousarray(array, kind)  # Windows may have saved 32-bit integers
     starts = arrays["data.starts"]
     if (
         (len(starts), starts[0], starts[-1]) != (sizes["n"] + 1, 0, sizes["R"])
@@ -101,7 +108,7 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
     ):
         raise ValueError("its rows are out of range")
     outside = -np.inf if header["outside"] is None else float(header["outside"])
-    parts = {name: arrays.pop(f"data.{name}") for name in Choices._fields[:-1]}
+    parts = {name[5:]: arrays.pop(name) for name in list(arrays) if name.startswith("data.")}
     header["items"] = [tuple(item) if isinstance(item, list) else item for item in header["items"]]
     fields: dict[str, Any] = {"row_revenues": None, "revenues": None} | arrays
     fields |= {name: tuple(header[name]) for name in _TUPLES}

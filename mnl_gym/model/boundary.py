@@ -9,7 +9,7 @@ import numpy as np
 from mnl_gym.model.arrays import Floats
 from mnl_gym.model.choice import softmax
 from mnl_gym.model.jit import kernel, summing_kernel
-from mnl_gym.model.likelihood import Choices, penalised
+from mnl_gym.model.likelihood import Choices, outside_of, penalised
 from mnl_gym.model.linalg import add_scaled, cholesky, dot, matvec, solve
 
 #: A search ends once a step would gain less than this share of the set's half-width,
@@ -112,14 +112,14 @@ def _gradient_norm(data: Choices, ridge: Floats, theta: Floats) -> tuple[float, 
 @summing_kernel
 def _skew(data: Choices, theta: Floats, z: Floats) -> Floats:
     """The gradient of zᵀH_D(θ)z: each offer's covariance of the chosen x with (xᵀz - its mean)²."""
-    features, rows, starts, _, visits, outside = data
+    features, rows, starts, _, visits = data[:5]
     utilities, scores = matvec(features, theta), matvec(features, z)
     weights, shares = np.zeros(len(features)), np.empty(len(rows))
     for s in range(len(visits)):
         offer, p = rows[starts[s] : starts[s + 1]], shares[starts[s] : starts[s + 1]]
         for j in range(len(p)):
             p[j] = utilities[offer[j]]
-        p_0 = softmax(p, outside)[0]
+        p_0 = softmax(p, outside_of(data, s))[0]
         mean = 0.0
         for j in range(len(p)):
             mean += p[j] * scores[offer[j]]

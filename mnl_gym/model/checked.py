@@ -67,9 +67,15 @@ def checked_choices(data: object) -> Choices:
     sold = np.bincount(np.repeat(np.arange(len(visits)), sizes), bought, len(visits))
     if len(excess := np.flatnonzero(sold > visits * (1 + 1e-8))):
         raise ValueError(f"data.bought exceeds data.visits in offer {excess[0]}")
-    if data.outside == -math.inf and len(idle := np.flatnonzero(sold < visits * (1 - 1e-8))):
-        raise ValueError(f"data.outside is -inf, but offer {idle[0]} has a visit with no purchase")
-    return Choices(features, rows, starts, bought, visits, float(data.outside))
+    forced = indices("data.forced", data.forced, 1, 1).astype(np.bool_)
+    if len(forced) not in (0, len(visits)):
+        raise ValueError(f"data.forced must be empty, or have {len(visits)} entries as visits does")
+    must_buy = (data.outside == -math.inf) | (forced if len(forced) else False)
+    if len(idle := np.flatnonzero(must_buy & (sold < visits * (1 - 1e-8)))):
+        raise ValueError(
+            f"data.outside or data.forced rules out the no-purchase in offer {idle[0]}"
+        )
+    return Choices(features, rows, starts, bought, visits, float(data.outside), forced)
 
 
 def _coefficients(name: str, value: ArrayLike, data: Choices) -> Floats:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.choice import softmax
@@ -24,6 +25,14 @@ class Choices(NamedTuple):
     bought: Floats  #: (R,) customers who bought the row
     visits: Floats  #: (n,) customers who saw the offer, buyers included
     outside: float  #: the utility of buying nothing; -inf conditions on a purchase
+    #: (n,) the offers from which buying nothing was not allowed; empty if there are none
+    forced: NDArray[np.bool_] = np.zeros(0, np.bool_)
+
+
+@kernel
+def outside_of(data: Choices, offer: int) -> float:
+    """The utility of buying nothing from one offer."""
+    return -math.inf if len(data.forced) and data.forced[offer] else data.outside
 
 
 @summing_kernel
@@ -33,7 +42,7 @@ def derivatives(data: Choices, theta: Floats) -> tuple[float, Floats, Floats]:
     An offer's Hessian is the covariance of the chosen feature vector. It is summed from centred
     rows, which keeps its precision when a feature has a large offset.
     """
-    features, rows, starts, bought, visits, outside = data
+    features, rows, starts, bought, visits = data[:5]
     d = len(theta)
     loss, gradient, hessian = 0.0, np.zeros(d), np.zeros((d, d))
     widest = 0
@@ -46,7 +55,7 @@ def derivatives(data: Choices, theta: Floats) -> tuple[float, Floats, Floats]:
         if size == 0:
             continue
         p = scratch[:size]
-        idle = visits[s]
+        idle, outside = visits[s], outside_of(data, s)
         for j in range(size):
             row, u = rows[first + j], 0.0
             for a in range(d):

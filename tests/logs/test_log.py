@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,9 +84,9 @@ def test_other_files_are_refused(tmp_path):
     ChoiceLog.from_arrays(**GOOD).save(path := tmp_path / "log.npz")
     with np.load(path) as archive:
         arrays = dict(archive)
-    later = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 2}).encode()
+    later = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 3}).encode()
     for change, message in [
-        ({"header": np.frombuffer(later, np.uint8)}, "version 2"),
+        ({"header": np.frombuffer(later, np.uint8)}, "version 3"),
         ({"data.rows": np.array([0, 1, 9])}, "out of range"),
         ({"data.bought": np.ones(7)}, "shape"),
     ]:
@@ -95,6 +96,18 @@ def test_other_files_are_refused(tmp_path):
     path.write_text("visit,item")
     with pytest.raises(ValueError, match="cannot load"):
         ChoiceLog.load(path)
+
+
+def test_narrow_integers_are_widened(tmp_path):
+    log = ChoiceLog.from_arrays(**GOOD, customers=["a", "b"])
+    log.save(path := tmp_path / "log.npz")
+    with np.load(path) as archive:
+        arrays = {k: v.astype(np.int32) if v.dtype == np.int64 else v for k, v in archive.items()}
+    np.savez(path, **arrays)
+    for each in (ChoiceLog.load(path), replace(log, row_items=arrays["row_items"])):
+        numbers = (each.data.rows, each.data.starts, each.row_items, each.customers)
+        assert [array.dtype for array in numbers] == [np.int64] * 4
+        assert each.times_bought.tolist() == [0, 1, 0]
 
 
 def test_typical_values_are_medians():

@@ -40,6 +40,9 @@ def test_lists_and_narrow_types_give_the_values_worked_by_hand():
         ("outside", np.inf),
         ("outside", -np.inf),
         ("outside", None),
+        ("forced", [False]),
+        ("forced", [2, 0]),
+        ("forced", [True, False]),
     ],
 )
 def test_a_bad_field_is_named(field, value):
