@@ -20,8 +20,9 @@ THETA = np.linspace(-0.5, 0.5, 10)
 
 
 def write(path: Path, rows: int) -> None:
-    import duckdb
     import pandas as pd
+    import pyarrow as pa
+    from pyarrow import csv
 
     generator, block = np.random.default_rng(0), 50_000
     with path.open("wb") as file:
@@ -34,9 +35,7 @@ def write(path: Path, rows: int) -> None:
                 item=(generator.integers(100, size=(block, 10)) + 100 * np.arange(10)).ravel(),
                 bought=(picks[:, None] == np.arange(10)).ravel().astype(int),
             )
-            part = path.with_suffix(".part")
-            duckdb.from_df(table).write_csv(str(part), header=first == 0)
-            file.write(part.read_bytes())
+            csv.write_csv(pa.table(table), file, csv.WriteOptions(include_header=first == 0))
 
 
 def measure(path: str) -> None:

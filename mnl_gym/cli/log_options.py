@@ -36,7 +36,9 @@ def _read(
     wide: Annotated[
         bool, typer.Option("--wide", help="A row is a visit, with columns like price.beach.")
     ] = False,
-    wide_map: Annotated[Path | None, text("JSON of each item's columns, if wide.", "FILE")] = None,
+    wide_map: Annotated[
+        Path | None, text("JSON of the items, or of their columns.", "FILE")
+    ] = None,
     shown: Annotated[str | None, text("A row is a visit, and this lists its items.")] = None,
     catalog: Annotated[
         Path | None, text("Today's items, and columns the log lacks.", "FILE")

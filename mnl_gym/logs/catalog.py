@@ -12,8 +12,9 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.columns import Columns
 from mnl_gym.logs.reading.design import Design, Terms
-from mnl_gym.logs.reading.files import Format, TableLike, read_table
-from mnl_gym.logs.reading.layouts import key, listed_items
+from mnl_gym.logs.reading.files import TableLike
+from mnl_gym.logs.reading.joining import read_catalogue
+from mnl_gym.logs.reading.spelling import key, match
 from mnl_gym.logs.reading.table import Table, no_column
 from mnl_gym.logs.text import label_text, some_labels
 from mnl_gym.model.arrays import Floats, Ints
@@ -63,17 +64,15 @@ class Catalogue:
     @classmethod
     def _read(cls, log: ChoiceLog, source: TableLike, revenue: str | None, needed: bool) -> Self:
         design = log.design or _plain_design(log)
-        earning = revenue or design.revenue
+        earning = design.revenue if revenue is None else revenue
         if needed and earning is None:
             raise ValueError("name the column of revenues with revenue (--revenue)")
         variables = list(Terms(design.formula).variables)
-        measures = [*design.numeric, *([earning] if needed and earning else [])]
+        measures = [*design.numeric, *([earning] if needed and earning is not None else [])]
         labels = [*design.item, *(name for name in variables if name not in design.numeric)]
-        optional = {*variables, design.revenue or ""} - {*design.item, revenue}
+        optional = {*variables, *measures} - {*design.item, revenue}
         wanted = Columns("the catalogue", labels, measures, optional)
-        table = read_table(source, wanted, Format(design.encoding, design.decimal, inherited=True))
-
-        items = listed_items(table, design.item)
+        table, items = read_catalogue(source, design, wanted)
         logged = _places(log, table, design.item[0], items)
         own = tuple(item if k < 0 else log.items[k] for item, k in zip(items, logged, strict=True))
 
@@ -89,7 +88,7 @@ class Catalogue:
             else from_log(name, design.typical[name])
             for name in variables
         }
-        features = design.matrix({n: design.column(n, v) for n, v in values.items()}, len(table))[0]
+        features = design.catalogue(values, len(table))
         if not np.isfinite(features).all():
             at, term = np.argwhere(~np.isfinite(features))[0]
             raise ValueError(
@@ -98,9 +97,9 @@ class Catalogue:
         earned = np.zeros(len(table))
         if needed and earning in table.columns:
             earned = table.numbers(earning, nonnegative=True)
-        elif needed and earning:
+        elif needed and earning is not None:
             earned = np.array(from_log(earning, log.revenues))
-        notes = [*table.notes, *_range_notes(log, own, features, unknown)]
+        notes = [*table.remarks(), *_range_notes(log, own, features, unknown)]
         if absent := [n for n in dict.fromkeys(labels + measures) if n not in table.columns]:
             notes.append(f"The catalogue has no {', '.join(absent)}, so the log's values are used.")
             notes += _typical_notes([name for name in absent if name in log.varying])
@@ -111,21 +110,26 @@ class Catalogue:
 
         Text may name an item as `Store/Vanilla/16` or `Store,Vanilla,16`, or several as `a,b`.
         """
-        place: dict[object, int] = {}
-        for k, label in enumerate(self.labels):
-            place |= {(mark.join(key(label)),): k for mark in "/,"}
-        place |= {key(label): k for k, label in enumerate(self.labels)}
+        place = {key(label): k for k, label in enumerate(self.labels)}
+        place = {(mark.join(name),): k for name, k in place.items() for mark in "/,"} | place
+        names = list(place)
+
+        def locate(label: object) -> int | None:
+            if key(label) in place:
+                return place[key(label)]
+            return None if (at := match([label], names)[0]) < 0 else place[names[at]]
+
         found = []
         for label in (
             labels if isinstance(labels, Iterable) and type(labels) is not str else [labels]
         ):
-            several = isinstance(label, str) and key(label) not in place
+            several = isinstance(label, str) and locate(label) is None
             for part in str(label).split(",") if several else [label]:
-                if key(part) not in place:
+                if (at := locate(part)) is None:
                     close = get_close_matches(label_text(part), map(label_text, self.labels), n=1)
                     hint = f". Did you mean {close[0]!r}?" if close else ""
                     raise ValueError(f"{name} names {part!r}, which is not in the catalogue{hint}")
-                found.append(place[key(part)])
+                found.append(at)
                 if modelled and found[-1] in self.unknown:
                     raise ValueError(f"cannot predict for {part!r}: {self.unknown[found[-1]]}")
         return np.array(list(dict.fromkeys(found)), np.int64)
@@ -136,13 +140,12 @@ class Catalogue:
 
 
 def _places(log: ChoiceLog, table: Table, column: str, items: Sequence[Hashable]) -> Ints:
-    """Each item's place in the log, or -1. One that is only spelt differently is refused."""
+    """Each item's place in the log, or -1. One that may be a misspelling is refused."""
 
     def loose(label: Hashable) -> tuple[str, ...]:
         return tuple(cells.fold(part).lstrip("0") for part in key(label))
 
-    place = {key(label): k for k, label in enumerate(log.items)}
-    logged = np.array([place.get(key(label), -1) for label in items], np.int64)
+    logged = match(items, log.items)
     gone = {loose(log.items[k]): log.items[k] for k in np.setdiff1d(range(len(log.items)), logged)}
     for at in np.flatnonzero(logged < 0).tolist():
         if (twin := gone.get(loose(items[at]))) is not None:
@@ -168,19 +171,18 @@ def _range_notes(
 
 def _values(table: Table, design: Design, name: str, unknown: dict[int, str]) -> list[Any]:
     """A catalogue's column. A category that the log lacks is noted, and given a stand-in."""
-    values: list[Any]
+    found: list[Any]
     if name in design.numeric:
-        values = table.numbers(name).tolist()
+        numbers, codes = np.unique(table.numbers(name), return_inverse=True)
+        found = numbers.tolist()
     else:
         codes, found = table.labels(name)
-        values = [found[k] for k in codes]
-    if name not in design.levels:
-        return values
-    levels = {cells.text(level): level for level in design.levels[name]}
-    for k, value in enumerate(values):
-        if cells.text(value) not in levels:
-            unknown[k] = f"the log never shows {name} = {value!r}"
-    return [levels.get(cells.text(value), design.levels[name][0]) for value in values]
+    if name in design.levels:
+        places = match(found, design.levels[name])
+        for at in np.flatnonzero(places[codes] < 0).tolist():
+            unknown[at] = f"the log never shows {name} = {found[codes[at]]!r}"
+        found = [design.levels[name][max(k, 0)] for k in places]
+    return [found[k] for k in codes]
 
 
 def _plain_design(log: ChoiceLog) -> Design:

@@ -195,7 +195,7 @@ def test_an_item_beyond_the_logs_reach_gets_no_promise():
         ({"catalog": TODAY, "catalog_revenue": "margn"}, "Did you mean 'margin'"),
         ({"catalog": TODAY[3:]}, "shown in the log"),
         ({"catalog": TODAY.replace({"007": "7"})}, "row 1 .* spells '7' as '007'"),
-        ({"catalog": TODAY.replace({"Müsli": "MÜSLI"})}, "spells 'MÜSLI' as 'Müsli'"),
+        ({"catalog": TODAY.replace({"Müsli": "Mü sli"})}, "spells 'Mü sli' as 'Müsli'"),
         ({"agent": "random"}, "not an offline agent"),
         ({"no_purchase_rate": 0.5}, "purchases only"),
         ({"level": 95}, "level"),

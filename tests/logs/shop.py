@@ -29,6 +29,17 @@ def shop(visits=300, seed=0):
     return pd.DataFrame(rows, columns=["visit", "product", "brand", "price", "bought"])
 
 
+def fixed_prices(table):
+    """The shop with one price for each item: as a long table, as lists, and its catalogue."""
+    prices = dict(zip(PRODUCTS, [1, 2, 4, 2.5, 3], strict=True))
+    long = table.assign(price=table["product"].map(prices))
+    shelves = long.groupby("visit")["product"].agg(sorted)
+    lists = pd.DataFrame(
+        {"shelf": shelves, "bought": long[long.bought == 1].set_index("visit")["product"]}
+    )
+    return long, lists, long[["product", "brand", "price"]].drop_duplicates()
+
+
 def purchases(table):
     return table[table.groupby("visit").bought.transform("sum") > 0]
 

@@ -8,7 +8,7 @@ import pytest
 
 import mnl_gym
 from mnl_gym.logs.reading import files
-from tests.logs.shop import BRANDS, PRODUCTS, assert_same_fit, purchases, read, shop
+from tests.logs.shop import BRANDS, PRODUCTS, assert_same_fit, fixed_prices, purchases, read, shop
 
 TABLE = shop()
 
@@ -119,8 +119,7 @@ def with_labels(labels, encoding, path, padding=0):
         ("cp1252", "Crème brûlée,Pâté"),
         ("cp1252", "Jalapeño,Piña"),
         ("cp1252", "£5 voucher"),
-        ("cp1250", "Čokoláda,Káva,Řízek,Mléko"),
-        ("cp1250", "Żubrówka,Masło,Śledź"),
+        ("cp1254", "Yoğurt,Şeker,Çay,Fındık"),
         ("cp1251", "Молоко,Хлеб,Сыр"),
         ("shift_jis", "抹茶,コーヒー,紅茶"),
         ("utf-8", "é"),
@@ -128,21 +127,24 @@ def with_labels(labels, encoding, path, padding=0):
         ("utf-16-be", "抹茶,Müsli"),
     ],
 )
-def test_encodings(encoding, labels, padding, tmp_path, monkeypatch):
-    monkeypatch.setattr("mnl_gym.logs.reading.encoding._BLOCK", 1000)
-    monkeypatch.setattr(files, "_SAMPLE", 1000)
-    path = with_labels(labels.split(","), encoding, tmp_path / "log.csv", padding)
+def test_encodings(encoding, labels, padding, tmp_path):
+    path = with_labels(labels.split(",") * (1 + padding // 20), encoding, tmp_path / "log.csv", padding)
     assert set(read(path, features="price").items) == {"tea", *labels.split(",")}
 
 
-def test_a_doubtful_encoding_must_be_named_and_a_catalogue_may_differ(tmp_path):
-    label = "Yoğurt"
-    path = with_labels([label], "cp1254", tmp_path / "log.csv", 2)
-    with pytest.raises(ValueError, match=r"could say .*--encoding"):
-        read(path, features="price")
-    for encoding in ("utf-8", "cp1254"):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_in_the_last_row_of_a_long_file(encoding, tmp_path):
+    path = with_labels(["Café crème"], encoding, tmp_path / "log.csv", 30_000)
+    assert read(path, features="price").items == ("Café crème", "tea")
+
+
+def test_the_encoding_is_named_and_can_be_overruled_and_a_catalogue_may_differ(tmp_path):
+    label = "Masło"
+    path = with_labels([label], "cp1250", tmp_path / "log.csv", 2)
+    assert "log.csv was read as cp125" in read(path, features="price").notes[0]
+    for encoding in ("utf-8", "utf-16", "cp1250"):
         (catalog := tmp_path / "items.csv").write_text(f"product,g\ntea,0.5\n{label},2", encoding)
-        log = read(path, features="0 + g", encoding="cp1254", decimal=",", catalog=catalog)
+        log = read(path, features="0 + g", encoding="cp1250", decimal=",", catalog=catalog)
         assert (log.items, log.features.tolist()) == ((label, "tea"), [[2], [0.5]])
 
 
@@ -175,10 +177,6 @@ def test_spaces_between_thousands():
     table = TABLE.assign(price=TABLE.price + 5000)
     written = [f"{p:,.2f}".replace(",", "\xa0").replace(".", ",") for p in table.price]
     assert_same_fit(read(table.assign(price=written), revenue=None), read(table))
-
-
-def test_labels_that_differ_only_in_case_are_pointed_out():
-    assert "both 'Zed' and 'zed'" in read(spoiled("brand", 5, "zed")).notes[0]
 
 
 def spoiled(column, row, value):
@@ -223,6 +221,8 @@ SOLD = int(TABLE.index[TABLE.bought == 1][3])
         (TABLE, {"none": "nothing"}, "never holds"),
         (TABLE, {"situation": None}, "situation"),
         (TABLE.assign(id=TABLE.index), {"features": "C(id)"}, "limit is 500.*'id'"),
+        (spoiled("product", 5, "#N/A"), {}, "'product', row 7 .*formula"),
+        (spoiled("brand", 5, "#BEZUG!"), {}, "'brand', row 7 .*formula"),
         (TABLE.assign(Brand=1), {"features": "BRAND"}, "2 columns called"),
     ],
 )
@@ -296,16 +296,7 @@ def test_weights_and_baskets_equal_repeated_visits():
     assert_same_fit(read(TABLE.assign(bought=2 * TABLE.bought), split_baskets=True), repeated)
 
 
-FIXED = TABLE.assign(
-    price=TABLE["product"].map(dict(zip(PRODUCTS, [1, 2, 4, 2.5, 3], strict=True)))
-)
-VISITS = pd.DataFrame(
-    {
-        "shelf": FIXED.groupby("visit")["product"].agg(sorted),
-        "bought": FIXED[FIXED.bought == 1].set_index("visit")["product"],
-    }
-)
-CATALOG = FIXED[["product", "brand", "price"]].drop_duplicates()
+FIXED, VISITS, CATALOG = fixed_prices(TABLE)
 
 
 def test_rows_of_totals_are_refused_but_not_a_brand_of_that_name():
@@ -317,16 +308,6 @@ def test_rows_of_totals_are_refused_but_not_a_brand_of_that_name():
         with pytest.raises(ValueError, match="Total' adds up other rows"):
             read(pd.concat([counts, *totals]).assign(n=1000), **options)
     assert "Total" in read(counts.replace({"NA": "Total"}).assign(n=1000), **options).items
-
-
-@pytest.mark.parametrize(
-    ("wide", "message"),
-    [(True, "'price_paid' would be"), ({}, "wide must"), ({"a": {"price": None}}, "wide must")],
-)
-def test_faults_of_wide_tables(wide, message):
-    table = pd.DataFrame({"price_a": [1], "price_b": 2, "price_paid": 2, "took": "b"})
-    with pytest.raises(ValueError, match=message):
-        mnl_gym.read_log(table, wide=wide, chosen="took", features="price")
 
 
 def test_counts():

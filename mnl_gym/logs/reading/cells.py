@@ -5,12 +5,17 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from decimal import Decimal
 from numbers import Real
 
 import numpy as np
 
 _FLAGS = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0}
 _BLANKS = {"", "-", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
+#: What spreadsheets show for a failed formula, in their several languages.
+ERROR = re.compile(
+    r"#([¡¿]?[A-ZÀ-ÝА-Я][A-ZÀ-ÝА-Я/0_]+[!?]|N/[ABD]|NV|Н/Д|GETTING_DATA|#{2,})|Err:\d{3}"
+)
 CURRENCY = re.compile(r"[$€£¥₹]")
 _NUMBER = {
     mark: re.compile(
@@ -28,9 +33,9 @@ _QUANTITY = re.compile(
 
 def text(value: object) -> str:
     """A label in the form by which labels are matched: 16, 16.0 and " 16" are all "16"."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return unicodedata.normalize("NFC", str(value).strip())
+    return unicodedata.normalize("NFC", str(value).replace("\xa0", " ").replace("\0", "").strip())
 
 
 def fold(name: object) -> str:
@@ -40,9 +45,9 @@ def fold(name: object) -> str:
 
 def number(value: object, mark: str) -> float:
     """The number in a cell whose decimal mark is `mark`; yes is 1 and no is 0. Otherwise NaN."""
-    if isinstance(value, Real | np.bool_):
+    if isinstance(value, Real | Decimal | np.bool_):
         return float(value)
-    cell = " ".join(CURRENCY.sub("", str(value), 1).replace("−", "-").split())
+    cell = " ".join(CURRENCY.sub("", str(value), 1).replace("−", "-").replace("．", ".").split())
     if not (match := _NUMBER[mark].fullmatch(cell)):
         return _FLAGS.get(cell.casefold(), math.nan)
     sign, digits, fraction, exponent, percent = match.groups("")

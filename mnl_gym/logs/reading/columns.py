@@ -1,11 +1,14 @@
 """Finding the columns that a caller names in a header, however it spells them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.table import no_column
+
+#: How a wide header joins a variable and an item: price.a, price_a, a_price, price[a] or price1.
+_JOINS = (r"{}\.(.+)", r"{}[._ :-](.+)", r"(.+)[._ :-]{}", r"{} ?[(\[](.+)[)\]]", r"{}([^\W_].*)")
 
 
 @dataclass
@@ -16,17 +19,22 @@ class Columns:
     labels: Sequence[str]  #: read as text, so that "007" and "NA" survive
     measures: Sequence[str]  #: likely to hold numbers
     optional: Collection[str] = ()
-    spread: bool = False  #: a missing column may be spread over several, as in `price.beach`
+    stems: Sequence[str] = ()  #: these may be spread over several columns, as in `price.beach`
 
-    def matches(self, header: Sequence[object]) -> int:
-        """How much a row looks like our header."""
-        folded = set(map(cells.fold, header))
-        return sum(cells.fold(name) in folded for name in {*self.labels, *self.measures})
+    def rank(self, row: Sequence[object]) -> tuple[int, int]:
+        """The header is the first row that names most of our columns, or else has most cells."""
+        folded = set(map(cells.fold, row))
+        named = sum(cells.fold(name) in folded for name in {*self.labels, *self.measures})
+        return named, sum(cell != "" for cell in row)
 
-    def locate(self, header: list[str]) -> dict[str, int]:
+    def locate(self, row: Iterable[object]) -> dict[str, int]:
+        """Each column's place. One with no name is called "", or "Unnamed: 0" as in pandas."""
+        header = [cells.text(name) or f"Unnamed: {k}" for k, name in enumerate(row)]
+        unnamed = next((name for name in header if name.startswith("Unnamed: ")), "")
+        extra = [c for stem in self.stems for way in spreads(stem, header) for c in way.values()]
         places = {}
-        for name in (*self.labels, *self.measures):
-            found = [k for k, column in enumerate(header) if column == name] or [
+        for name in (*self.labels, *self.measures, *extra):
+            found = [k for k, column in enumerate(header) if column == (name or unnamed)] or [
                 k for k, column in enumerate(header) if cells.fold(column) == cells.fold(name)
             ]
             if len(found) > 1:
@@ -35,16 +43,10 @@ class Columns:
                 places[name] = found[0]
             elif name not in self.optional:
                 raise no_column(name, header, self.title)
-            elif self.spread:
-                places |= {column: header.index(column) for column in spread(name, header).values()}
         return places
 
 
-def spread(stem: str, header: Sequence[str]) -> dict[str, str]:
-    """Each item's column among those named like `stem.item`, `stem_item` or `item_stem`."""
-    s = re.escape(stem)
-    for pattern in (rf"{s}\.(.+)", rf"{s}[_ ](.+)", rf"(.+)[._ ]{s}"):
-        matches = [re.fullmatch(pattern, column, re.IGNORECASE) for column in header]
-        if any(matches):
-            return {match[1]: match[0] for match in matches if match}
-    return {}
+def spreads(stem: str, header: Sequence[str]) -> list[dict[str, str]]:
+    """For each way to join `stem` and an item's label, the labels and columns that it finds."""
+    patterns = [re.compile(join.format(re.escape(stem)), re.IGNORECASE) for join in _JOINS]
+    return [{m[1]: m[0] for m in map(pattern.fullmatch, header) if m} for pattern in patterns]

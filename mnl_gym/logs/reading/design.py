@@ -2,7 +2,9 @@
 
 import ast
 import json
+import keyword
 import math
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,10 +15,12 @@ from formulaic import Formula, ModelSpec, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor
 from formulaic.utils.code import sanitize_variable_names
+from scipy.sparse import csr_array
 
+from mnl_gym.logs.log import typical
 from mnl_gym.logs.reading.cells import as_labels
 from mnl_gym.logs.reading.table import Column, Table
-from mnl_gym.model.arrays import Floats
+from mnl_gym.model.arrays import Floats, Ints
 
 #: The most terms in a model. A Newton step costs their square for every row.
 MAX_TERMS = 500
@@ -37,6 +41,11 @@ _SYNTAX = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.Tuple),
     *(ast.keyword, ast.operator, ast.unaryop, ast.cmpop, ast.expr_context),
 )
+#: A formula's strings, and its names of columns.
+_WORDS = re.compile(
+    r"""'[^']*'|"[^"]*"|`(?P<quoted>[^`]+)`"""
+    r"|(?<![%.])\b(?!True\b|False\b|None\b)(?P<bare>[^\W\d]\w*)\b(?![(.])"
+)
 
 
 class Terms:
@@ -44,19 +53,20 @@ class Terms:
 
     def __init__(self, formula: str) -> None:
         self.text = formula
+        self.aliases: dict[str, str] = {}  #: the column behind each stand-in for an awkward name
         self.variables: dict[str, bool] = {}  #: each column, and whether it is only inside C()
         self.categories: dict[str, str] = {}  #: the column of each factor that may be categorical
         self.computed: set[str] = set()  #: the columns that expressions use
         self.stateful: list[Factor] = []
         try:
-            parsed = Formula(formula)
+            parsed = Formula(_WORDS.sub(self._alias, formula))
             if not isinstance(parsed, SimpleFormula):
                 raise ValueError("features takes only a formula's right side, with no ~ or |")
             self.formula = parsed
             for factor in {f.expr: f for term in parsed for f in term.factors}.values():
                 if factor.eval_method is Factor.EvalMethod.LOOKUP:
-                    self.variables[factor.expr] = False
-                    self.categories[factor.expr] = factor.expr
+                    self.categories[factor.expr] = column = self.spelt(factor.expr)
+                    self.variables[column] = False
                 elif factor.eval_method is Factor.EvalMethod.PYTHON:
                     self._inspect(factor)
         except (FormulaicError, SyntaxError) as error:
@@ -70,8 +80,23 @@ class Terms:
             raise ValueError("features must be a formula or a list of columns' names")
         return cls(" + ".join(f"`{name}`" for name in features))
 
+    def spelt(self, text: str) -> str:
+        """`text` with the columns' own names in place of their aliases."""
+        for alias, name in self.aliases.items():
+            text = text.replace(alias, name)
+        return text
+
+    def _alias(self, word: re.Match[str]) -> str:
+        """A stand-in for a name that Python would misread: class, m², or log beside log(x)."""
+        name = word["quoted"] or word["bare"] or "_"
+        legal = re.sub(r"[^\w']", "_", "_" + name).isidentifier() and not keyword.iskeyword(name)
+        if legal and not re.search(rf"\b{re.escape(name)}[(.]", self.text):
+            return word[0]
+        self.aliases[alias := f"_{name.encode().hex()}_"] = name
+        return alias
+
     def _inspect(self, factor: Factor) -> None:
-        aliases: dict[str, str] = {}
+        aliases = dict(self.aliases)
         tree = ast.parse(sanitize_variable_names(factor.expr, {}, aliases).strip(), mode="eval")
         pending: list[ast.AST] = [tree]
         while pending:
@@ -115,15 +140,18 @@ class Design:
     encoding: str | None = None
     decimal: str | None = None
 
-    def learn(self, terms: Terms, table: Table) -> dict[str, Column]:
-        """Decide which columns hold numbers, note the others' levels, and return them all."""
+    def learn(self, terms: Terms, table: Table, items: Ints) -> tuple[dict[str, Column], list[str]]:
+        """Note each column's kind, levels and typical values, where row k is the item `items[k]`.
+
+        Returns the columns, and the names of those that differ between the rows of an item.
+        """
         values: dict[str, Column] = {}
         for name, only_categories in terms.variables.items():
             is_id = [name] == self.item and name not in terms.computed  # even if it is a number
             if not (only_categories or is_id) and table.holds_numbers(name):
                 values[name] = table.numbers(name, f". For categories, write C({name})")
                 self.numeric.append(name)
-                if any(f != column == name for f, column in terms.categories.items()):
+                if any(terms.spelt(f) != c == name for f, c in terms.categories.items()):
                     self.levels[name] = as_labels(np.unique(values[name]).tolist(), False, ".")
             else:
                 codes, self.levels[name] = table.labels(name)
@@ -132,15 +160,19 @@ class Design:
         state: dict[str, Any] = {}
         for factor in terms.stateful:
             alone = ModelSpec(formula=Formula(f"0 + {{{factor.expr}}}"), na_action="ignore")
-            state |= _evaluate(alone, values).model_spec.transform_state
+            state |= _evaluate(alone, terms, values).model_spec.transform_state
         self.state = json.dumps(state, default=lambda array: array.tolist())
-        return values
+        return values, [name for name in values if self._note_typical(name, values[name], items)]
 
-    def column(self, name: str, values: Sequence[Any]) -> Column:
-        """Values in the form that `matrix` takes."""
-        if name in self.numeric:
-            return np.array(values, np.float64)
-        return pd.Categorical(values, categories=self.levels[name])
+    def catalogue(self, values: dict[str, list[Any]], count: int) -> Floats:
+        """The feature vectors of `count` items, from a list of their values for each column."""
+        columns = {
+            name: np.array(column, np.float64)
+            if name in self.numeric
+            else pd.Categorical(column, categories=self.levels[name])
+            for name, column in values.items()
+        }
+        return self.matrix(columns, count)[0]
 
     def matrix(self, values: dict[str, Column], count: int) -> tuple[Floats, tuple[str, ...]]:
         """The feature vectors of `count` rows, and the features' names."""
@@ -158,7 +190,7 @@ class Design:
 
         def block(first: int, last: int) -> Any:
             part = {name: column[first:last] for name, column in values.items()}
-            return _evaluate(spec, part or {"": np.zeros(last - first)})
+            return _evaluate(spec, terms, part or {"": np.zeros(last - first)})
 
         every = block(0, 1).model_spec.column_names
         kept = [k for k, name in enumerate(every) if name not in self.dropped]
@@ -175,13 +207,24 @@ class Design:
             if part.model_spec.column_names != every:
                 raise ValueError(f"an expression in {self.formula!r} gives text; use C(column)")
             features[first : first + step] = np.asarray(part)[:, kept]
-        return features, tuple(every[k] for k in kept)
+        return features, tuple(terms.spelt(every[k]) for k in kept)
+
+    def _note_typical(self, name: str, column: Column, items: Ints) -> bool:
+        """Note each item's median, or its commonest category, and say whether its rows differ."""
+        if name not in self.levels:
+            medians, differs = typical(column[:, None], items, int(items.max()) + 1)
+            self.typical[name] = medians.ravel().tolist()
+            return differs[0]
+        levels = self.levels[name]
+        counts = csr_array((np.ones(len(items)), (items, pd.Index(levels).get_indexer(column))))
+        self.typical[name] = [levels[k] for k in counts.argmax(axis=1).ravel()]
+        return bool(counts.nnz > counts.shape[0])
 
     def _factor_levels(self, terms: Terms) -> dict[str, list[Hashable]]:
         return {
             factor: self.levels[column]
             for factor, column in terms.categories.items()
-            if factor != column or column not in self.numeric
+            if terms.spelt(factor) != column or column not in self.numeric
         }
 
     def _check_size(self, terms: Terms) -> None:
@@ -195,7 +238,10 @@ class Design:
             )
 
 
-def _evaluate(spec: ModelSpec, values: dict[str, Column]) -> Any:
+def _evaluate(spec: ModelSpec, terms: Terms, values: dict[str, Column]) -> Any:
+    values = {a: values[n] for a, n in terms.aliases.items() if n in values} | {
+        name: column for name, column in values.items() if name not in terms.aliases.values()
+    }
     try:
         with np.errstate(all="ignore"):  # the caller names any row that is not finite
             return spec.get_model_matrix(pd.DataFrame(values, copy=False), context={})

@@ -1,35 +1,45 @@
-"""Reading the wanted columns of a text file, a workbook, a Parquet file or a DataFrame."""
+"""Reading the wanted columns of a text file, a workbook, a Parquet file or a table in memory."""
 
+import bz2
+import codecs
 import csv
-import glob
+import gzip
 import io
 import lzma
+import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
 
-import numpy as np
+import chardet
 import pandas as pd
+import pyarrow as pa
+from pyarrow import dataset
+from rich import progress
 from rich.console import Console
-from rich.progress import Progress
 
 from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.columns import Columns
-from mnl_gym.logs.reading.encoding import encoding_of
-from mnl_gym.logs.reading.table import Column, Table, as_column, concatenate, extend
+from mnl_gym.logs.reading.table import Table, as_column
 
-TableLike = str | PathLike[str] | pd.DataFrame
+#: A path, or a table of pandas, Polars, Arrow or Dask, lazy or not.
+TableLike = Any
 
 _CHUNK = 250_000  #: rows parsed at a time
-_SAMPLE = 4_000_000  #: characters among which the header and the decimal mark are sought
+_SAMPLE = 4_000_000  #: characters from which the header and the decimal mark are told
 _HEAD = 50  #: rows among which the header is sought
-_COMPRESSION: dict[str, Any] = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
-_DAMAGE = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error)
+_ARROW = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
+_COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DAMAGE = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error, pa.ArrowException)
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+#: Windows-1250 is left out, because chardet prefers it for Western words such as "crème".
+_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1254", "cp932", "gb18030", "cp949"]
 
 
 class Format(NamedTuple):
@@ -38,12 +48,22 @@ class Format(NamedTuple):
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
-    inherited: bool = False  #: these were given for the log, and a catalogue may plainly differ
+    inherited: bool = False  #: these are the log's, and a catalogue may plainly differ
 
-    def encoding_for(self, file: BinaryIO, title: str) -> str:
+    def encoding_for(self, file: IO[bytes]) -> str:
         if self.encoding and not self.inherited:
             return self.encoding
-        return encoding_of(file, title, self.encoding)
+        # Files from one shop share a code page, so a catalogue is in the log's or in Unicode.
+        page = self.encoding if self.encoding and _is_code_page(self.encoding) else None
+        content = file.read()
+        verdict = chardet.detect(
+            content,
+            max_bytes=len(content) + 1,
+            include_encodings=_UNICODE if page else _UNICODE + _CODE_PAGES,
+            no_match_encoding=None,
+            compat_names=False,
+        )
+        return verdict["encoding"] or page or "utf-8"
 
     def mark_for(self, found: Iterable[tuple[str, object]], doubt: bool = False) -> str | None:
         if self.decimal and not self.inherited:
@@ -52,88 +72,106 @@ class Format(NamedTuple):
 
 
 def read_table(source: TableLike, wanted: Columns, form: Format) -> Table:
-    """The wanted columns, without rows that are empty throughout."""
+    """The wanted columns, without the rows in which they are all empty."""
     if form.decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {form.decimal!r}")
     if isinstance(source, pd.DataFrame):
         levels = [name for name in source.index.names if isinstance(name, str)]
         named = {n: source.index.get_level_values(n) for n in levels if n not in source.columns}
-        frame = source.assign(**named) if named else source
-        return _gather([frame], list(frame.columns), wanted, False, form)
-    if not isinstance(source, str | PathLike):
-        raise ValueError(f"{wanted.title} must be a path or a DataFrame, not {type(source)}")
-    path = Path(source).expanduser()
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is a folder or a pipe, not a file")
-    if not path.stat().st_size:
-        raise ValueError(f"{path} is empty")
-    suffix = path.suffix.lower()
-    try:
-        if suffix in (".parquet", ".pq"):
-            return _parquet(path, wanted, form)
-        if suffix in (".xlsx", ".xlsm"):
-            return _workbook(path, wanted, form)
-        if suffix in (".xls", ".ods"):
-            raise ValueError(f"cannot read {suffix} files; save {path} as .xlsx or .csv")
-        return _delimited(path, wanted, form)
-    except UnicodeError as error:
-        raise ValueError(f"cannot decode {path}; give its encoding (--encoding): {error}") from None
-    except (*_DAMAGE, LookupError, pd.errors.ParserError) as error:
-        raise ValueError(f"cannot read {path}: {str(error).strip()}") from None
+        frame = source.assign(**named)
+        return _gather([frame.set_axis(range(frame.shape[1]), axis=1)], frame.columns, wanted, form)
+    if isinstance(source, str | PathLike):
+        try:
+            return _file(Path(source).expanduser(), wanted, form)
+        except UnicodeError as error:
+            raise ValueError(f"cannot decode {source}; give its --encoding: {error}") from None
+        except (*_DAMAGE, LookupError, pd.errors.ParserError) as error:
+            raise ValueError(f"cannot read {source}: {str(error).strip()}") from None
+    if evaluate := getattr(source, "collect", None) or getattr(source, "compute", None):
+        return read_table(evaluate(), wanted, form)
+    if not (isinstance(source, dataset.Dataset) or hasattr(source, "__arrow_c_stream__")):
+        raise ValueError(f"{wanted.title} must be a path or a table, not {type(source).__name__}")
+    return _arrow(source, wanted, form, first_row=0)
+
+
+def _file(path: Path, wanted: Columns, form: Format) -> Table:
+    if path.is_dir():  # folders below it name columns, of text: store=007/
+        if not (found := dataset.dataset(path).files):
+            raise ValueError(f"{path} is a folder with no Parquet files")
+        keys = [
+            part.split("=")[0]
+            for part in Path(found[0]).relative_to(path).parent.parts
+            if "=" in part
+        ]
+        hive = dataset.HivePartitioning(pa.schema(dict.fromkeys(keys, pa.string())))
+        return _arrow(dataset.dataset(path, partitioning=hive), wanted, form)
+    if not (size := path.stat().st_size):
+        raise ValueError(f"{path} is empty, or a pipe")
+    if kind := _ARROW.get(path.suffix.lower()):
+        return _arrow(dataset.dataset(path, format=kind), wanted, form)
+    with ExitStack() as stack:
+        console, name = Console(stderr=True), path
+        quiet = size < _SAMPLE or not console.is_terminal
+        file: IO[bytes] = stack.enter_context(
+            progress.open(path, "rb", console=console, transient=True, disable=quiet)
+        )
+        if unpack := _COMPRESSED.get(path.suffix.lower()):
+            file, name = stack.enter_context(unpack(file)), Path(path.stem)
+        elif path.suffix.lower() == ".zip":
+            archive = zipfile.ZipFile(file)  # macOS adds hidden files, and folders end in a slash
+            names = [n for n in archive.namelist() if not re.search(r"(^|/)\.[^/]+$|/$", n)]
+            if len(names) != 1:
+                raise ValueError(f"{path} must hold one file, but holds {names[:9]}")
+            file, name = stack.enter_context(archive.open(names[0])), Path(names[0])
+        if name.suffix.lower() in (".xls", ".ods", *_ARROW):
+            raise ValueError(f"cannot read {path}; unpack it, or save it as .xlsx or .csv")
+        read = _workbook if name.suffix.lower() in (".xlsx", ".xlsm") else _delimited
+        return read(file, path, wanted, form)
 
 
 def _gather(
-    chunks: Iterable[pd.DataFrame],
-    header: Sequence[object],
-    wanted: Columns,
-    from_text: bool,
-    form: Format,
+    chunks: Iterable[pd.DataFrame], header: Iterable[object], wanted: Columns, form: Format
 ) -> Table:
-    names = _names(header)
-    places = wanted.locate(names)
-    parts: dict[str, list[Column]] = {name: [] for name in places}
-    rows = []
-    for chunk in chunks:
-        if (empty := chunk.isna().to_numpy().all(axis=1)).any():
-            chunk = chunk.iloc[np.flatnonzero(~empty)]
-        if len(chunk):
-            rows.append(chunk.index)
-            for name, place in places.items():
-                extend(parts[name], as_column(chunk.iloc[:, place]))
-    if not rows:
+    """Join chunks whose columns are numbered as in the header, and whose index numbers the rows."""
+    places = wanted.locate(header)
+    used = list(set(places.values()))
+    parts = [part for chunk in chunks if len(part := chunk[used].dropna(how="all"))]
+    if not parts:
         raise ValueError(f"{wanted.title} is empty: it has a header but no rows")
-    columns = {name: concatenate(parts.pop(name)) for name in places}
-    decimal = form.mark_for(
-        (name, cell)
-        for name, column in columns.items()
-        if name not in wanted.labels and not isinstance(column, np.ndarray)
-        for cell in column.categories[:1000]
-    )
-    return Table(columns, rows[0].append(rows[1:]), names, wanted.title, from_text, decimal)
+    frame = pd.concat(parts)
+    columns = {name: as_column(frame[place]) for name, place in places.items()}
+    texts = [name for name in places if name not in wanted.labels and columns[name].dtype == object]
+    decimal = form.mark_for((name, c) for name in texts for c in pd.unique(columns[name])[:1000])
+    return Table(columns, frame.index, list(map(cells.text, header)), wanted.title, decimal)
 
 
-def _names(header: Sequence[object]) -> list[str]:
-    return [cells.text(name) for name in header]
+def _arrow(source: Any, wanted: Columns, form: Format, first_row: int = 1) -> Table:
+    if not isinstance(source, dataset.Dataset):
+        source = dataset.dataset(pa.table(source))
+    header = source.schema.names
+    used = {str(k): dataset.field(k) for k in wanted.locate(header).values()}
+
+    def series(array: Any) -> Any:
+        if pa.types.is_nested(array.type):  # pyarrow cannot convert the lists that Polars makes
+            return pd.Series(array.to_pylist(), dtype=object)
+        return array.to_pandas(integer_object_nulls=True)
+
+    def chunks(done: int) -> Iterator[pd.DataFrame]:
+        for batch in source.to_batches(columns=used, batch_size=_CHUNK, batch_readahead=1):
+            chunk = pd.DataFrame({int(k): series(batch[k]) for k in used})
+            yield chunk.set_axis(range(done, done := done + len(chunk)))
+
+    return _gather(chunks(first_row), header, wanted, form)
 
 
-def _header_rank(row: Sequence[object], wanted: Columns) -> tuple[int, int]:
-    """The header is the first row that names the most of our columns, or else has most cells."""
-    return wanted.matches(row), sum(cell != "" for cell in row)
+def _is_code_page(encoding: str) -> bool:
+    return codecs.lookup(encoding).name not in _UNICODE
 
 
-def _delimited(path: Path, wanted: Columns, form: Format) -> Table:
-    from pandas.io.common import get_handle  # type: ignore[import-not-found]
-
-    compression = _COMPRESSION.get(path.suffix.lower())
-    with (
-        path.open("rb") as raw,
-        get_handle(raw, "rb", compression=compression, is_text=False) as opened,
-    ):
-        encoding = form.encoding_for(opened.handle, str(path))
-        opened.handle.seek(0)
-        start = io.TextIOWrapper(opened.handle, encoding, newline="").read(_SAMPLE)
-    start = start.removeprefix("\ufeff")
-    if not start.strip():
+def _delimited(file: IO[bytes], path: Path, wanted: Columns, form: Format) -> Table:
+    stream = io.TextIOWrapper(file, encoding := form.encoding_for(file), newline="")
+    stream.seek(0)
+    if not (start := stream.read(_SAMPLE).removeprefix("\ufeff")).strip():
         raise ValueError(f"{path} is empty")
 
     def rows(separator: str, count: int) -> list[list[str]]:
@@ -141,103 +179,84 @@ def _delimited(path: Path, wanted: Columns, form: Format) -> Table:
         return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
     heads = [(sep, at, row) for sep in ",;\t|" for at, row in enumerate(rows(sep, _HEAD))]
-    separator, at, header = max(heads, key=lambda head: _header_rank(head[2], wanted))
-    places = wanted.locate(_names(header))
+    separator, at, header = max(heads, key=lambda head: wanted.rank(head[2]))
+    places = wanted.locate(header)
     as_text = {place for name, place in places.items() if name in wanted.labels}
-    measures = {name: place for name, place in places.items() if place not in as_text}
+    measures = [(name, place) for name, place in places.items() if place not in as_text]
+    body = rows(separator, 2000)[at + 1 :]
     decimal = form.mark_for(
-        (
-            (name, row[place])
-            for row in rows(separator, 2000)[at + 1 :]
-            for name, place in measures.items()
-            if place < len(row)
-        ),
-        doubt=separator == ";",
+        ((name, row[k]) for row in body for name, k in measures if k < len(row)), separator == ";"
     )
-
-    def chunks() -> Iterator[pd.DataFrame]:
-        console, size = Console(stderr=True), path.stat().st_size
-        quiet = size < _SAMPLE or not console.is_terminal
-        with (
-            path.open("rb") as raw,
-            Progress(console=console, transient=True, disable=quiet) as bar,
-        ):
-            task = bar.add_task("Reading", total=size)
-            for chunk in pd.read_csv(
-                raw,
-                sep=separator,
-                compression=compression,
-                encoding=encoding,
-                decimal=decimal or ".",
-                skiprows=at + 1,
-                names=range(len(header)),
-                index_col=False,
-                dtype=dict.fromkeys(as_text, object),  # "category" would read 007 as 7
-                keep_default_na=False,
-                na_values=[""],
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                low_memory=False,
-                chunksize=_CHUNK * 20 // max(20, len(header)),
-            ):
-                chunk.index += at + 2
-                bar.update(task, completed=raw.tell())
-                yield chunk
-
+    stream.seek(0)
     with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+        chunks = pd.read_csv(
+            stream,
+            sep=separator,
+            decimal=decimal or ".",
+            skiprows=at + 1,
+            names=range(len(header)),
+            index_col=False,
+            dtype=dict.fromkeys(as_text, object),  # "category" would read 007 as 7
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            chunksize=_CHUNK * 20 // max(20, len(header)),
+        )
+        numbered = (chunk.set_axis(chunk.index + at + 2) for chunk in chunks)
         try:
-            table = _gather(chunks(), header, wanted, True, Format(decimal=decimal))
+            table = _gather(numbered, header, wanted, Format(decimal=decimal))
         except pd.errors.ParserWarning:
             raise ValueError(
                 f"{path} has rows with more cells than its header; "
                 f"does an unquoted cell hold {separator!r}?"
             ) from None
-    if encoding != form.encoding and not encoding.startswith("utf"):
-        table.notes.append(f"{path.name} was read as {encoding}.")
+    table.from_text = True
+    if _is_code_page(encoding):
+        table.code_page = encoding
+        if encoding != form.encoding:
+            table.notes.append(f"{path.name} was read as {encoding}; --encoding overrules that.")
     return table
 
 
-def _workbook(path: Path, wanted: Columns, form: Format) -> Table:
-    options: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False}
-    with pd.ExcelFile(path, engine="openpyxl") as book:
+def _workbook(file: IO[bytes], path: Path, wanted: Columns, form: Format) -> Table:
+    from openpyxl import load_workbook
+
+    with (
+        closing(load_workbook(file, read_only=True, data_only=True)) as values,
+        closing(load_workbook(file, read_only=True)) as formulas,
+    ):
         heads = [
-            (_header_rank(list(row), wanted), sheet, at, list(row))
-            for sheet in ([form.sheet] if form.sheet else book.sheet_names)
-            for at, row in enumerate(pd.read_excel(book, sheet, nrows=_HEAD, **options).to_numpy())
+            (wanted.rank(row), sheet.title, at, row)
+            for sheet in ([values[form.sheet]] if form.sheet else values.worksheets)
+            for at, row in enumerate(_cells(sheet, sheet, _HEAD))
         ]
         if not heads:
             raise ValueError(f"{path} is empty")
-        rank, sheet, at, header = max(heads, key=lambda head: head[0])
-        places = wanted.locate(_names(header))
-        if len(rivals := {str(head[1]) for head in heads if head[0][0] == rank[0]}) > 1:
+        rank, name, at, header = max(heads, key=lambda head: head[0])
+        if len(rivals := {head[1] for head in heads if head[0][0] == rank[0] > 0}) > 1:
             raise ValueError(f"{path} has these columns in {sorted(rivals)}; name one with sheet")
-        frame = pd.read_excel(book, sheet, na_values=[""], **options).iloc[at + 1 :]
-    frame.index += 1
-    for name, place in places.items():
-        if name in wanted.labels:
-            frame[place] = pd.Series(map(_as_shown, frame[place]), frame.index, object)
-    return _gather([frame], header, wanted, True, form)
+        rows = [dict(enumerate(row)) for row in _cells(values[name], formulas[name])]
+    frame = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object).iloc[at + 1 :]
+    table = _gather([frame.mask(frame == "")], header, wanted, form)
+    table.from_text = True
+    return table
 
 
-def _as_shown(cell: object) -> object:
-    """A spreadsheet keeps 15 digits of a number, so a longer id is known only as 1.23E+17."""
-    return f"{cell:.14E}" if isinstance(cell, int) and cell >= 10**15 else cell
-
-
-def _parquet(path: Path, wanted: Columns, form: Format) -> Table:
-    import duckdb
-
-    def chunks(relation: Any) -> Iterator[pd.DataFrame]:
-        done = 0
-        while len(chunk := relation.fetch_df_chunk(_CHUNK // 2048)):  # in vectors of 2,048 rows
-            chunk.index += done + 1
-            done += len(chunk)
-            yield chunk
-
-    try:
-        with duckdb.connect() as connection:
-            connection.execute("FROM read_parquet(?)", [glob.escape(str(path.resolve()))])
-            header = [column[0] for column in connection.description]
-            return _gather(chunks(connection), header, wanted, False, form)
-    except duckdb.Error as error:
-        raise ValueError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
+def _cells(values: Any, formulas: Any, limit: int | None = None) -> list[Sequence[object]]:
+    """A sheet's rows. A formula whose result was not saved becomes an error, like `#REF!`."""
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # some programs state a wrong size
+    rows: list[Any] = []
+    results = {}
+    for pair in islice(zip(values.rows, formulas.rows, strict=True), limit):
+        rows.append(["" if cell.value is None else cell.value for cell in pair[0]])
+        for k, (cell, source) in enumerate(zip(*pair, strict=True)):
+            if source.data_type == "f":  # a saved result of "" has no value, but the type "str"
+                results[len(rows) - 1, k] = "" if cell.data_type == "str" else cell.value
+    unsaved = (None,) if set(results.values()) - {None, 0} else (None, 0)  # XlsxWriter stores 0
+    for (at, k), result in results.items():
+        if result in unsaved:
+            rows[at][k] = "#UNCALCULATED!"
+    return rows

@@ -2,17 +2,20 @@
 
 import json
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mnl_gym.logs.reading import cells
-from mnl_gym.logs.reading.columns import spread
-from mnl_gym.logs.reading.table import Column, Table, as_column, concatenate, no_column
-from mnl_gym.model.arrays import Ints
+from mnl_gym.logs.reading.columns import Columns, spreads
+from mnl_gym.logs.reading.spelling import caseless
+from mnl_gym.logs.reading.table import Column, Table
+from mnl_gym.model.arrays import Floats, Ints
 
 #: For each item, the column (or the constant) that gives each of its variables.
 Wide = Mapping[Hashable, Mapping[str, str | float]]
@@ -21,142 +24,167 @@ Wide = Mapping[Hashable, Mapping[str, str | float]]
 _SUMMARIES = {"paid", "chosen", "bought", "total", "sum", "avg", "average", "mean", "min", "max"}
 
 
-def mapped_columns(wide: bool | Wide) -> list[str]:
+def mapped_columns(wide: object) -> list[str]:
     """The columns that a mapping names."""
-    if isinstance(wide, bool):
+    if isinstance(wide, bool) or (wide and isinstance(wide, list | tuple)):
         return []
     if isinstance(wide, Mapping) and wide and all(isinstance(m, Mapping) for m in wide.values()):
         given = [column for mapping in wide.values() for column in mapping.values()]
         if all(isinstance(column, str | Real) for column in given):
             return [column for column in given if isinstance(column, str)]
-    raise ValueError("wide must be True, or give each item's variables a column or a number")
+    raise ValueError("wide must be True, list the items, or give each item's variables a column")
 
 
-def spread_columns(table: Table, variables: Sequence[str], chosen: str) -> Wide:
-    """The mapping that names like `price.beach` imply, for variables that have no column."""
-    wide: dict[Hashable, dict[str, str]] = {}
+def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Hashable) -> Wide:
+    """Each item's columns, as given or as names like `price.beach` imply."""
+    if isinstance(wide, Mapping):
+        return wide
+    codes, found = table.distinct(chosen)
+    sales: Counter[str] = Counter()
+    for cell, count in zip(found, np.bincount(codes + 1)[1:], strict=True):
+        sales.update({spell(p): count for p in _split(cell, None) for spell in (_plain, _number)})
+    if wide is not True:
+        sales = Counter(map(_plain, wide))
+
+    def covered(labels: Iterable[str]) -> int:
+        return sum(sales[_plain(label)] > 0 for label in labels)
+
+    items: dict[Any, dict[str, str]] = {}
     spellings: dict[str, str] = {}
-    for variable in variables:
-        if variable not in table.columns:
-            for label, column in spread(variable, table.header).items():
-                label = spellings.setdefault(cells.fold(label), label)
-                wide.setdefault(label, {})[variable] = column
-    if not wide:
+    ways = {name: max(spreads(name, table.header), key=covered) for name in wanted.stems}
+    for variable, best in ways.items():
+        # A column called just `price` gives way only to a full set of prices.
+        if covered(best) >= (
+            max(2, *map(covered, ways.values())) if variable in table.columns else 1
+        ):
+            for label, column in best.items():
+                items.setdefault(spellings.setdefault(_plain(label), label), {})[variable] = column
+    if not items:
         raise ValueError(
-            "the log has no columns named like price.beach for the formula's variables; "
-            "give wide a mapping of each item to its columns"
+            f"the log has no columns named like price.beach for the formula's variables and the "
+            f"items {list(sales)[:3]}; give wide a mapping of each item to its columns"
         )
-    if odd := (_SUMMARIES & spellings.keys()) - set(map(cells.fold, table.distinct(chosen)[1])):
-        column = next(iter(wide[spellings[min(odd)]].values()))
-        raise ValueError(
-            f"column {column!r} would be read as an item that nobody bought; remove it, or give "
-            "wide a mapping of each item to its columns (--wide-map)"
-        )
-    table.notes.append(f"The header names these items: {', '.join(map(str, wide))}.")
-    return wide
+    sold = [label for label in items if covered([label])]
+    variables = max(len(items[label]) for label in sold)
+    # A label that nobody bought may be an item, or may come from some other column.
+    for label, columns in dict(items).items():
+        if label in sold or (none is not None and _plain(label) == _plain(none)):
+            continue
+        asked_for = {*columns.values()} & {*wanted.labels, *wanted.measures}
+        if (
+            wide is not True
+            or asked_for
+            or len(columns) < variables
+            or _is_derived(label, spellings.values(), sold)
+        ):
+            del items[label]
+        elif variables == 1 and min(sales.values()) > 3 and not _is_like(label, sold):
+            raise ValueError(
+                f"is column {min(columns.values())!r} an item that nobody bought, or no item? "
+                f"Give wide the list of items, such as {json.dumps(sold[:9])} (--wide-map)"
+            )
+    table.notes.append(f"The header names these items: {', '.join(items)}.")
+    return items
 
 
-def unfold_wide(table: Table, wide: Wide, item: str, chosen: str, none: Hashable) -> Ints:
-    """Give each item of each visit a row, in place, and return the rows' visits."""
+def _is_derived(label: str, labels: Collection[str], sold: Collection[str]) -> bool:
+    """Whether `label` sums up the items, or is one of a series such as per_kg_a and per_kg_b."""
+    patterns = (r"(.+[._ -]){}()", r"(){}([._ -].+)")
+    found = (re.fullmatch(p.format(re.escape(item)), label) for item in sold for p in patterns)
+    return label.lower() in _SUMMARIES or any(
+        sum(m[1] + item + m[2] in labels for item in sold) > len(sold) / 2 for m in found if m
+    )
+
+
+def _is_like(label: str, sold: Collection[str]) -> bool:
+    """Whether `label` continues a series of letters or numbers."""
+    shapes = [re.sub(r"^.$|\d\d?", "#", each) for each in (label, *sold)]
+    return shapes[0] in shapes[1:]
+
+
+def unfold_wide(
+    table: Table, wide: Wide, item: str, chosen: str, none: Hashable
+) -> tuple[Ints, Floats]:
+    """Give each item of each visit a row, in place, and return the rows' visits and purchases."""
     n, labels = len(table), list(wide)
     items, visits = np.repeat(np.arange(len(labels)), n), np.tile(np.arange(n), len(labels))
     stacked, origins = {}, {}
     for variable in {variable: None for mapping in wide.values() for variable in mapping}:
         for label in labels:
-            if variable not in wide[label]:
+            if variable not in wide[label] and (none is None or _plain(label) != _plain(none)):
                 raise ValueError(
                     f"the log has no {variable!r} column for the item {label!r}; "
                     "a mapping given as wide can name one, or a constant"
                 )
-        given = [wide[label][variable] for label in labels]
-        stacked[variable] = concatenate(
+        given = [wide[label].get(variable, 1) for label in labels]  # no purchase is available
+        stacked[variable] = np.concatenate(
             [table.columns[c] if isinstance(c, str) else np.full(n, float(c)) for c in given]
         )
-        origins[variable] = _repeated(list(map(repr, given)), items)
+        origins[variable] = repeated(list(map(repr, given)), items)
+        grid = pd.to_numeric(stacked[variable], errors="coerce").reshape(-1, n)
+        if n > 9 and grid[:, -1].all() and np.allclose(2 * grid[:, -1], np.nansum(grid, axis=1)):
+            raise table.fault(str(given[0]), n - 1, "it adds up the rows above; delete it")
     bought = _purchases(table, chosen, none, visits, items, labels, None)
-    for column in {c for mapping in wide.values() for c in mapping.values()} & {*stacked}:
-        del table.columns[str(column)]
     table.take(visits)
-    table.columns |= stacked | {item: _repeated(labels, items), chosen: bought}
+    table.columns |= stacked | {item: repeated(labels, items)}
     table.origins |= origins
-    return visits
+    table.case_sensitive.add(item)
+    return visits, bought
 
 
-def unfold_lists(table: Table, shown: str, item: str, chosen: str, none: Hashable) -> Ints:
+def unfold_lists(
+    table: Table, shown: str, item: str, chosen: str, none: Hashable
+) -> tuple[Ints, Floats]:
     """As `unfold_wide`, where the column `shown` lists each visit's items."""
     codes, found = table.distinct(shown)
     joined = "".join(cell for cell in found if isinstance(cell, str))
     separator = next((mark for mark in "|;," if mark in joined), ",")
     lists = [_split(cell, separator) for cell in found]
-    table.check(shown, np.array([*(not each for each in lists), True])[codes], "{} lists no items")
+    empty = [not each or cells.ERROR.fullmatch(str(each[0])) for each in lists]
+    table.check(shown, np.array([*empty, True], bool)[codes], "{} lists no items")
     flat, labels = pd.factorize(np.array([label for each in lists for label in each], object))
-    visits, items = _expand(codes, [len(each) for each in lists], flat)
-    bought = _purchases(table, chosen, none, visits, items, list(labels), separator)
-    del table.columns[shown]
+    visits, entries = _expand(codes, lists)
+    bought = _purchases(table, chosen, none, visits, flat[entries], list(labels), separator)
     table.take(visits)
-    table.columns |= {item: _repeated(list(labels), items), chosen: bought}
-    return visits
+    table.columns[item] = repeated(list(labels), flat[entries])
+    return visits, bought
 
 
-def join(table: Table, catalog: Table, item: Sequence[str], names: Sequence[str]) -> None:
-    """Add the catalogue's columns `names` to the rows of `table`."""
-    for name in names:
-        if name not in catalog.columns:
-            raise no_column(name, table.header + catalog.header, "the log, with its catalogue,")
-    places = catalogue_rows(table, catalog, item)
-    table.check(
-        item[0], places < 0, f"the item {{}} is not in the catalogue, which has {names[0]!r}"
-    )
-    for name in names:
-        table.columns[name] = catalog.columns[name][places]
-        sources = [f"{name!r} (catalogue {catalog.row(k)})" for k in range(len(catalog))]
-        table.origins[name] = _repeated(sources, places)
-
-
-def catalogue_rows(table: Table, catalog: Table, item: Sequence[str]) -> Ints:
-    """Each row's place in the catalogue, or -1."""
-    place = {key(label): k for k, label in enumerate(listed_items(catalog, item))}
-    codes, labels = table.items(item)
-    return np.array([place.get(key(label), -1) for label in labels], np.int64)[codes]
-
-
-def listed_items(catalog: Table, item: Sequence[str]) -> tuple[Hashable, ...]:
-    """A catalogue's labels, row by row. Each must appear once."""
-    codes, labels = catalog.items(item)
-    catalog.check(item[0], pd.Index(codes).duplicated(), "the item {} is listed twice")
-    return tuple(labels[k] for k in codes)
-
-
-def key(label: object) -> tuple[str, ...]:
-    """An item's label in the form by which items are matched."""
-    return tuple(map(cells.text, label if isinstance(label, tuple | list) else [label]))
-
-
-def _repeated(labels: Sequence[object], codes: Ints) -> Column:
-    return as_column(pd.Series(labels, dtype=object))[codes]
+def repeated(labels: Sequence[object], codes: Ints) -> Column:
+    return np.fromiter(labels, object)[codes]
 
 
 def _split(cell: object, separator: str | None) -> list[object]:
     """The labels in a list, or in text such as `a|b` or `["a", "b"]`."""
     if isinstance(cell, tuple):
-        return list(cell)
+        return [label for label in cell if not pd.isna(label)]
     if not isinstance(cell, str) or separator is None:
         return [cell] if cells.text(cell) else []
     if cell.startswith('["'):
         with suppress(ValueError):
-            return list(map(cells.text, json.loads(cell)))
+            return [cells.text(label) for label in json.loads(cell) if label is not None]
     inner = re.sub(r"^\[(.*)\]$|^\{(.*)\}$", r"\1\2", cell.strip())
     parts = (re.sub(r"""^(["'])(.*)\1$""", r"\2", part.strip()) for part in inner.split(separator))
     return [part for part in parts if part]
 
 
-def _expand(codes: Ints, lengths: list[int], flat: Ints) -> tuple[Ints, Ints]:
-    """Each entry's row and value, if row k has list `codes[k]` of those end to end in `flat`."""
-    counts = np.array([*lengths, 0], np.int64)
+def _expand(codes: Ints, lists: list[list[object]]) -> tuple[Ints, Ints]:
+    """Row k has `lists[codes[k]]`. Each entry's row, and its place in the lists laid end to end."""
+    counts = np.array([*map(len, lists), 0], np.int64)
     sizes = counts[codes]
     rows = np.repeat(np.arange(len(codes)), sizes)
     shift = (counts.cumsum() - counts)[codes] - (sizes.cumsum() - sizes)
-    return rows, flat[np.arange(len(rows)) + shift[rows]]
+    return rows, np.arange(len(rows)) + shift[rows]
+
+
+def _plain(label: object) -> str:
+    """A label without its case, spaces or leading zeros."""
+    return _number(text) if (text := cells.text(label)).isdigit() else cells.fold(caseless(text))
+
+
+def _number(label: object) -> str:
+    """As `_plain`, where choice2 and 2.0 both stand for item 2."""
+    return re.sub(r"^[^\W\d]*0*(\d+)([.,]0)?$", r"\1", cells.fold(label))
 
 
 def _purchases(
@@ -167,24 +195,25 @@ def _purchases(
     items: Ints,
     labels: Sequence[object],
     separator: str | None,
-) -> Column:
+) -> Floats:
     """How often each (visit, item) was bought, where `chosen` names what each visit bought."""
-    spell = cells.text if separator else lambda label: cells.fold(cells.text(label))
-    place = {spell(label): k for k, label in enumerate(labels)}
-    nothing = None if none is None else spell(none)
     codes, found = table.distinct(chosen)
-    baskets = [[p for p in map(spell, _split(c, separator)) if p != nothing] for c in found]
-    place = {f"{label}.0": k for label, k in place.items()} | place  # as saved beside empty cells
-    flat = np.array([place.get(p, len(labels)) for basket in baskets for p in basket], np.int64)
-    buyers, picks = _expand(codes, [len(basket) for basket in baskets], flat)
-
-    width = len(labels) + 1
-    pairs, first = np.unique(visits * width + items, return_index=True)
-    at = np.searchsorted(pairs, buyers * width + picks).clip(max=len(pairs) - 1)
-    stray = np.bincount(buyers, pairs[at] != buyers * width + picks, len(table)) > 0
+    nothing = () if none is None else (cells.fold(none), cells.fold(none) + ".0")
+    baskets = [[p for p in _split(c, separator) if cells.fold(p) not in nothing] for c in found]
+    buyers, entries = _expand(codes, baskets)
+    picks = [pick for basket in baskets for pick in basket]
+    rows = np.full(len(buyers), -1)
+    for ours, theirs in ((cells.text, cells.text), (_plain, _plain), (_plain, _number)):
+        if (rows < 0).any():
+            keys = pd.factorize(np.array([*map(ours, labels), *map(theirs, picks)], object))[0]
+            pairs, first = np.unique(visits * len(keys) + keys[items], return_index=True)
+            at = pd.Index(pairs).get_indexer(
+                pd.Index(buyers * len(keys) + keys[len(labels) + entries])
+            )
+            rows = np.where((rows < 0) & (at >= 0), first[at], rows)
     table.check(
         chosen,
-        stray,
+        np.bincount(buyers, rows < 0, len(table)) > 0,
         "{} is not among the items shown. If it stands for no purchase, give it as none (--none)",
     )
-    return np.bincount(first[at], minlength=len(visits))
+    return np.bincount(rows, minlength=len(visits)).astype(np.float64)

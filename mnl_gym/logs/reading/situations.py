@@ -1,57 +1,151 @@
-"""Counting the customers behind a table's situations."""
+"""A long table's situations: which rows are offers, and how many customers are behind each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mnl_gym.logs.reading.table import Table, firsts
+from mnl_gym.logs.reading import cells, spelling
+from mnl_gym.logs.reading.table import Table, combine, firsts
 from mnl_gym.model.arrays import Floats, Ints
+
+Mask = NDArray[np.bool_]
 
 _BASKETS = ". To count each purchase as a visit, give split_baskets=True (--split-baskets)"
 _TOTAL = re.compile(r"\b((sub)?tota(l|ls|le|al|ux)|sum|summe|suma|gesamt|итого|合計)\b", re.I)
 
 
 class Situations:
-    """Quantities that belong to a situation, although the table repeats them on each row."""
+    """Each row's situation and purchases, and what a table repeats on each row of a situation."""
 
-    def __init__(self, table: Table, situations: Ints) -> None:
-        self.table, self.situations, self.first = table, situations, firsts(situations)
+    def __init__(self, table: Table, of_row: Ints, bought: Floats) -> None:
+        self.table, self.of_row, self.bought, self.first = table, of_row, bought, firsts(of_row)
 
-    def shared(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+    def total(self, values: NDArray[Any]) -> Floats:
+        return np.bincount(self.of_row, values, len(self.first)).astype(np.float64)
+
+    def keep(self, rows: Mask) -> None:
+        if not rows.all():
+            self.table.take(rows)
+            self.of_row, self.bought = self.of_row[rows], self.bought[rows]
+
+    def shared(self, name: str, values: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Each situation's value of a column, which by default holds numbers."""
+        values = self.table.numbers(name, nonnegative=True) if values is None else values
         own: NDArray[Any] = values[self.first]
-        differs = values != own[self.situations]
+        differs = values != own[self.of_row]
         self.table.check(name, differs, "{} differs from an earlier row of the same situation")
         return own
 
-    def value(self, name: str) -> Floats:
-        return self.shared(name, self.table.numbers(name, nonnegative=True))
-
     def chances(self, name: str) -> Floats:
-        chances = self.value(name)
-        wrong = ((chances == 0) | (chances > 1))[self.situations]
+        chances = self.shared(name)
+        wrong = ((chances == 0) | (chances > 1))[self.of_row]
         self.table.check(name, wrong, "{} is not a probability above 0")
         return chances
 
-    def visits(self, chosen: str, bought: Floats, visitors: str | None, split: bool) -> Floats:
+    def visits(self, chosen: str, visitors: str | None, split: bool) -> Floats:
         """The customers behind each situation, before any weight."""
-        sold = np.bincount(self.situations, bought).astype(np.float64)
-        if visitors:
-            counted = self.value(visitors)
-            excess = (sold > counted * (1 + 1e-9))[self.situations]
+        bought, sold = self.bought, self.total(self.bought)
+        if visitors is not None:
+            counted = self.shared(visitors)
+            excess = (sold > counted * (1 + 1e-9))[self.of_row]
             self.table.check(visitors, excess & (not split), "{} visitors are too few" + _BASKETS)
-            return np.maximum(counted, sold)
+            return np.asarray(np.maximum(counted, sold))
         self.table.check(chosen, bought != bought.round(), "{} is not a yes or no, nor a count")
-        if not split:
-            self.table.check(
-                chosen,
-                (sold > 1)[self.situations] & (bought > 0),
-                "this situation has more than one purchase" + _BASKETS + "; for unit counts, "
-                "name the visitors column; or check that situation tells the visits apart",
-            )
+        self.table.check(
+            chosen,
+            (sold > 1)[self.of_row] & (bought > 0) & (not split),
+            "this situation has more than one purchase" + _BASKETS + "; for unit counts, "
+            "name the visitors column; or check that situation tells the visits apart",
+        )
         return np.maximum(sold, 1.0)
+
+    def keep_offers(self, chosen: str, available: str | None, real: Mask, visits: Floats) -> Mask:
+        """Keep the available rows of `real` items. Return where buying nothing was not allowed."""
+        table, there = self.table, np.ones(len(real), np.bool_)
+        if available is not None and available in table.columns:
+            flags = table.numbers(available, ", nor a yes or no")
+            table.check(available, (flags != 0) & (flags != 1), "{} is not a yes or no")
+            there = flags == 1
+            table.check(chosen, self.bought * ~there > 0, f"bought, but {available!r} says no")
+        sold, listed = self.total(self.bought * real), self.total(~real) > 0
+        left = (sold < visits * (1 - 1e-9)) & (self.total(there & real) > 0)
+        forced: Mask = listed & (self.total(~real & there) == 0)
+        problem = f"nothing was bought, but {available!r} says that this was not allowed"
+        table.check(str(available), (forced & left)[self.of_row] & ~real, problem)
+        # If the row is listed as an option even beside purchases, then without it there was none.
+        if (listed & ~left).sum() >= 5 and not (left & ~listed).any():
+            forced |= ~listed
+        self.keep(there & real)
+        return forced & (sold > 0)
+
+    def settle_case(self, item: Sequence[str]) -> None:
+        """Keep apart two spellings of an item that are shown together."""
+        others = [self.of_row, np.sign(self.bought).astype(np.int64)]
+        if len(item) == 1:
+            keep_apart(self.table, item, lambda items: combine([items, *others], sort=False).max())
+
+    def merge_events(self, items: Ints) -> None:
+        """Make one row of an item's view and its sale, if the table is a log of such events.
+
+        A shelf may really show an item twice, but then that has little to do with being bought.
+        """
+        pairs = combine([self.of_row, items], sort=False)
+        rows, units = np.bincount(pairs), np.bincount(pairs, self.bought)
+        if len(rows) == len(pairs):
+            return
+        views, sold, extra = np.bincount(pairs, self.bought == 0), units > 0, rows > rows.min()
+        only_sales_repeat = extra.sum() >= 3 and (sold & (views > 0))[extra].mean() > 0.95
+        lone_by_chance = sold.sum() * rows[~sold & ~extra].sum() / max(rows[~sold].sum(), 1)
+        all_sales_repeat = lone_by_chance >= 5 and (sold & ~extra).sum() < lone_by_chance / 10
+        twice = f"{np.count_nonzero(self.total(rows[pairs] > 1)):,} situations show an item twice"
+        if only_sales_repeat or all_sales_repeat:
+            order = np.argsort(self.bought > 0, kind="stable")  # a view says what was offered
+            self.bought = units[pairs].astype(np.float64)
+            self.keep(np.isin(np.arange(len(pairs)), order[firsts(pairs[order])]))
+            self.table.notes.append(f"{twice}, as a view and a sale; it counts as shown once.")
+        else:
+            self.table.notes.append(f"{twice}; each row counts as shown.")
+
+
+def number_situations(
+    table: Table, keys: Sequence[str], item: Sequence[str], bought: Floats, one_purchase: bool
+) -> Ints:
+    """Each row's situation. Ids in two cases stay apart if their rows cannot be one situation's."""
+
+    def distinct(situations: Ints) -> int:
+        items = (table.distinct(name)[0] + 1 for name in item)
+        rows = combine([situations, *items, np.sign(bought).astype(np.int64)], sort=False).max()
+        return int(rows) + one_purchase * len(np.unique(situations[bought > 0]))
+
+    return keep_apart(table, keys, distinct)
+
+
+def keep_apart(table: Table, names: Sequence[str], distinct: Callable[[Ints], int]) -> Ints:
+    """`table.groups`, with case ignored unless that lowers a count of things that must differ."""
+    groups = table.groups(names)
+    for name in names:
+        if name in table.twins.keys() - table.case_sensitive:
+            table.case_sensitive.add(name)
+            if distinct(apart := table.groups(names)) > distinct(groups):
+                groups = apart
+            else:
+                table.case_sensitive.remove(name)
+    return groups
+
+
+def real_items(table: Table, item: Sequence[str], none: Hashable) -> Mask:
+    """The rows other than those that stand for no purchase."""
+    real = np.full(len(table), none is None)
+    parts = () if none is None else tuple(map(spelling.caseless, spelling.key(none)))
+    if len(parts) not in (0, 1, len(item)):
+        raise ValueError(f"none must be one label, or one for each of the columns {item}")
+    for name, part in zip(item, parts, strict=False):
+        codes, found = table.distinct(name)
+        real |= np.array([spelling.caseless(cells.text(v)) != part for v in (*found, "")])[codes]
+    return real
 
 
 def refuse_totals(table: Table, labels: Sequence[str], bought: Floats) -> None:

@@ -4,19 +4,22 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype, is_list_like
 
-from mnl_gym.logs.reading import cells
+from mnl_gym.logs.reading import cells, spelling
 from mnl_gym.model.arrays import Floats, Ints
 
-#: An array of numbers, or any other cells as a Categorical.
+#: An array of numbers, or of any other cells.
 Column = Any
 
-_ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
+#: A cell that names nothing: an empty one, an id rounded to 1.23E+17, or a failed formula.
+_SPOILED = re.compile(rf"|\d[.,]\d+[eE]\+\d\d|{cells.ERROR.pattern}")
 
 
 @dataclass
@@ -27,11 +30,15 @@ class Table:
     rows: "pd.Index[Any]"  #: a spreadsheet's row numbers, or a DataFrame's index
     header: list[str]
     title: str  #: "the log" or "the catalogue"
-    from_text: bool  #: the source had no types, so a label "16" may stand for a number
     decimal: str | None
+    from_text: bool = False  #: the source had no types, so a label "16" may stand for a number
+    code_page: str | None = None  #: the encoding of a text file that is not Unicode
     notes: list[str] = field(default_factory=list)
     #: Where each cell came from, for columns that were reshaped or joined.
     origins: dict[str, Column] = field(default_factory=dict)
+    #: By column, two spellings of a label that differ only in case, once they have been seen.
+    twins: dict[str, tuple[str, str]] = field(default_factory=dict)
+    case_sensitive: set[str] = field(default_factory=set)  #: columns whose twins are kept apart
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -42,6 +49,14 @@ class Table:
         for group in (self.columns, self.origins):
             for name in group:
                 group[name] = group[name][positions]
+
+    def remarks(self) -> list[str]:
+        """Everything that was assumed."""
+        return self.notes + [
+            f"Column {name!r} of {self.title} holds both {a!r} and {b!r}; such spellings "
+            f"are {'kept apart' if name in self.case_sensitive else 'read as one'}."
+            for name, (a, b) in self.twins.items()
+        ]
 
     def row(self, position: int) -> str:
         return f"row {self.rows[position]}"
@@ -57,21 +72,22 @@ class Table:
             cell = self.columns[name][at]
             if pd.isna(cell) is True or not cells.text(cell):
                 raise self.fault(name, at, "the cell is empty")
+            if cells.ERROR.fullmatch(cells.text(cell)):
+                problem = "{} is a formula with no result; mend or recalculate it, and save again"
             raise self.fault(name, at, problem.replace("{}", repr(cells.text(cell))))
 
     def distinct(self, name: str) -> tuple[Ints, list[Any]]:
         """Each row's index into the column's distinct values; -1 for an empty cell."""
         codes, values = pd.factorize(self.columns[name])
-        return codes, np.asarray(values).tolist()
+        return codes, values.tolist()
 
     def holds_numbers(self, name: str) -> bool:
-        column = self.columns[name]
-        return isinstance(column, np.ndarray) or cells.are_quantities(self.distinct(name)[1])
+        return self.columns[name].dtype != object or cells.are_quantities(self.distinct(name)[1])
 
     def numbers(self, name: str, hint: str = "", *, nonnegative: bool = False) -> Floats:
         column = self.columns[name]
-        if isinstance(column, np.ndarray):
-            values = column.astype(np.float64, copy=False)
+        if column.dtype != object:
+            values: Floats = column.astype(np.float64, copy=False)
         else:
             codes, found = self.distinct(name)
             mark = self.decimal or cells.decimal_mark((name, cell) for cell in found) or "."
@@ -87,23 +103,16 @@ class Table:
         """Each row's index into the column's distinct labels, which are sorted."""
         codes, values = self._identifiers(name)
         found = cells.as_labels(values, self.from_text, self.decimal or ".")
+        merged = name in self.twins.keys() - self.case_sensitive  # then their case is arbitrary
         levels: list[Any] = list(set(found))
-        levels.sort()
-        spellings: dict[str, Hashable] = {}
-        for level in levels:
-            if (other := spellings.setdefault(cells.fold(level), level)) != level:
-                note = f"Column {name!r} holds both {other!r} and {level!r}; they are kept apart."
-                self.notes += [] if note in self.notes else [note]
-                break
+        levels.sort(key=spelling.caseless if merged else None)
         place = {level: k for k, level in enumerate(levels)}
         return np.array([place[label] for label in found], np.int64)[codes], levels
 
     def groups(self, names: Sequence[str]) -> Ints:
         """Number the distinct combinations of some id columns, in order of appearance."""
-        parts = []
-        for name in names:
-            codes, values = self._identifiers(name)
-            parts.append(pd.factorize(np.array(list(map(cells.text, values)), object))[0][codes])
+        found = map(self._identifiers, names)
+        parts = [pd.factorize(np.array(values, object))[0][codes] for codes, values in found]
         return combine(parts, sort=False)
 
     def items(self, names: Sequence[str]) -> tuple[Ints, tuple[Hashable, ...]]:
@@ -115,20 +124,31 @@ class Table:
         return codes, tuple(found[0] if len(found) == 1 else zip(*found, strict=True))
 
     def _identifiers(self, name: str) -> tuple[Ints, list[Any]]:
+        """As `distinct`, with no cell empty or spoiled, and each label in its commonest case."""
         codes, values = self.distinct(name)
-        wrong = [_is_spoiled(value) for value in values]
-        self.check(
-            name,
-            np.array([*wrong, True])[codes],
-            "{} is an id that has lost digits to rounding; export the column as text",
-        )
-        return codes, values
+        problem = "{} is an id that has lost digits to rounding; export the column as text"
+        self.check(name, np.array([*map(self._is_spoiled, values), True])[codes], problem)
+        if not any(isinstance(value, str) for value in values):
+            return codes, values
+        texts = list(map(cells.text, values))
+        plain = list(map(spelling.caseless, texts))
+        if name not in self.case_sensitive and len(set(plain)) < len(set(texts)):
+            usual = {plain[k]: texts[k] for k in np.argsort(-np.bincount(codes), stable=True)[::-1]}
+            self.twins[name] = next(
+                (usual[p], text) for p, text in zip(plain, texts, strict=True) if usual[p] != text
+            )
+            if not spelling.case_matters(texts):
+                return codes, [usual[p] for p in plain]
+            self.case_sensitive.add(name)
+        return codes, texts
 
-
-def _is_spoiled(value: object) -> bool:
-    if isinstance(value, str):
-        return not value.strip() or bool(_ROUNDED_ID.fullmatch(value))
-    return isinstance(value, float) and abs(value) >= 2**53
+    def _is_spoiled(self, value: object) -> bool:
+        if isinstance(value, str):
+            return bool(_SPOILED.fullmatch(value.strip()))
+        # A spreadsheet keeps 15 digits of a number, and a float few more.
+        if self.from_text and isinstance(value, Real):
+            return abs(float(value)) >= 1e15
+        return isinstance(value, float) and abs(value) >= 2**53
 
 
 def combine(parts: Sequence[Ints], sort: bool) -> Ints:
@@ -147,38 +167,13 @@ def firsts(codes: Ints) -> Ints:
 
 
 def as_column(values: "pd.Series[Any]") -> Column:
-    """Plain numbers as an array, and anything else as a Categorical of Python objects."""
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
-        return np.array(values)
-    if values.dtype == object and pd.api.types.infer_dtype(values) == "mixed":
-        values = values.map(lambda c: tuple(c) if isinstance(c, list | set | np.ndarray) else c)
-    return _categorical(values)
-
-
-def extend(parts: list[Column], part: Column) -> None:
-    """Add a chunk of a column. Numbers grow in place, which halves a large log's memory."""
-    last = parts[-1] if parts else None
-    if isinstance(last, np.ndarray) and isinstance(part, np.ndarray) and last.dtype == part.dtype:
-        last.resize(len(last) + len(part), refcheck=False)
-        last[-len(part) :] = part
-    else:
-        parts.append(part)
-
-
-def concatenate(parts: Sequence[Column]) -> Column:
-    if len(parts) == 1:
-        return parts[0]
-    if all(isinstance(part, np.ndarray) for part in parts):
-        return np.concatenate(parts)
-    return pd.api.types.union_categoricals(
-        [_categorical(part) if isinstance(part, np.ndarray) else part for part in parts]
-    )
-
-
-def _categorical(values: Any) -> Column:
-    codes, found = pd.factorize(values)
-    labels = pd.Index(np.asarray(found.astype(object)), dtype=object, tupleize_cols=False)
-    return pd.Categorical.from_codes(codes, labels)
+    """Plain numbers as they are, and anything else as Python objects, with lists as tuples."""
+    if values.dtype.kind in "iuf" and (isinstance(values.dtype, np.dtype) or not values.hasnans):
+        return values.to_numpy()
+    column = values.to_numpy(object)
+    if infer_dtype(column) in ("mixed", "mixed-integer"):
+        return np.fromiter((tuple(c) if is_list_like(c) else c for c in column), object)
+    return column
 
 
 def no_column(name: str, header: Sequence[str], title: str) -> ValueError:

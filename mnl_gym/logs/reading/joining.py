@@ -1,0 +1,48 @@
+"""Taking the columns that a log lacks from a catalogue."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from mnl_gym.logs.reading.columns import Columns
+from mnl_gym.logs.reading.design import Design, Terms
+from mnl_gym.logs.reading.files import Format, TableLike, read_table
+from mnl_gym.logs.reading.layouts import repeated
+from mnl_gym.logs.reading.situations import keep_apart
+from mnl_gym.logs.reading.spelling import match
+from mnl_gym.logs.reading.table import Table, no_column
+
+
+def read_catalogue(
+    source: TableLike, design: Design, wanted: Columns
+) -> tuple[Table, list[Hashable]]:
+    """A catalogue and its items, row by row. Each must appear once."""
+    table = read_table(source, wanted, Format(design.encoding, design.decimal, inherited=True))
+    keep_apart(table, design.item, np.max)
+    codes, labels = table.items(design.item)
+    table.check(design.item[0], pd.Index(codes).duplicated(), "the item {} is listed twice")
+    return table, [labels[k] for k in codes]
+
+
+def join(table: Table, source: TableLike, design: Design, names: Sequence[str]) -> None:
+    """Add the catalogue's columns `names` to the rows of `table`."""
+    variables = Terms(design.formula).variables
+    labels = [*design.item, *(name for name in names if variables.get(name))]
+    catalog, listed = read_catalogue(source, design, Columns("the catalogue", labels, names, names))
+    table.case_sensitive |= catalog.case_sensitive & {*design.item}
+    codes, items = table.items(design.item)
+    places = match(items, listed)[codes]
+    for name in names:
+        if name not in catalog.columns:
+            raise no_column(name, table.header + catalog.header, "the log, with its catalogue,")
+        if name not in variables and places.min() < 0:
+            continue  # items that are no longer sold have no margin today, and fitting needs none
+        problem = f"the item {{}} is not in the catalogue, which has {name!r}"
+        table.check(design.item[0], places < 0, problem)
+        if name not in labels and catalog.decimal != table.decimal and catalog.holds_numbers(name):
+            catalog.columns[name] = catalog.numbers(name)
+        table.columns[name] = catalog.columns[name][places]
+        sources = [f"{name!r} (catalogue {catalog.row(k)})" for k in range(len(catalog))]
+        table.origins[name] = repeated(sources, places)
+    table.notes += catalog.remarks()

@@ -1,0 +1,50 @@
+"""When two spellings name one thing: "Mint" and "mint" do, but the ids "aB3x" and "Ab3X" do not."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from mnl_gym.logs.reading import cells
+from mnl_gym.model.arrays import Ints
+
+#: Capitals where no word has them: "aB3x" and "XYz", but not "iPhone".
+_SCRAMBLED = re.compile(r"[a-z]\d*[A-Z](?![a-z]{2})|[A-Z]{2}[a-z]")
+
+
+def key(label: object) -> tuple[str, ...]:
+    """An item's label in the form by which items are matched."""
+    return tuple(map(cells.text, label if isinstance(label, tuple | list) else [label]))
+
+
+def caseless(text: str) -> str:
+    """A label without its case, its letters' width, repeated spaces or a closing full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+
+
+def case_matters(labels: Collection[str]) -> bool:
+    """Whether labels are codes, as in base 62: their case is random, or they count in letters."""
+    codes = [label for label in labels if " " not in label]
+    scrambled = sum(bool(_SCRAMBLED.search(code)) and not code.istitle() for code in codes)
+    letters = Counter(  # how many different letters follow each start and precede each end
+        (code[:k], code[k + 1 :])
+        for code in set(map(str.lower, codes))
+        for k in range(len(code))[-3:]
+        if code[k].isalpha()
+    )
+    return scrambled > max(2, len(labels) / 10) or max(letters.values(), default=0) >= 20
+
+
+def match(labels: Sequence[object], known: Sequence[object]) -> Ints:
+    """Each label's place among the `known`, or -1. Case is ignored where that leaves no doubt."""
+    ours, theirs = list(map(key, labels)), list(map(key, known))
+    place = {label: k for k, label in enumerate(theirs)}
+    if set(ours) - set(theirs) and not case_matters({p for each in ours + theirs for p in each}):
+        plain = {label: tuple(map(caseless, label)) for label in ours + theirs}
+        spellings = Counter(plain.values())
+        spare = {plain[label]: place[label] for label in set(theirs) - set(ours)}
+        twins = [label for label in ours if spellings[plain[label]] == 2]
+        place = {label: spare.get(plain[label], -1) for label in twins} | place
+    return np.array([place.get(label, -1) for label in ours], np.int64)
