@@ -128,7 +128,9 @@ def with_labels(labels, encoding, path, padding=0):
     ],
 )
 def test_encodings(encoding, labels, padding, tmp_path):
-    path = with_labels(labels.split(",") * (1 + padding // 20), encoding, tmp_path / "log.csv", padding)
+    path = with_labels(
+        labels.split(",") * (1 + padding // 20), encoding, tmp_path / "log.csv", padding
+    )
     assert set(read(path, features="price").items) == {"tea", *labels.split(",")}
 
 
