@@ -14,6 +14,7 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Floats, Ints, floats
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.likelihood import Choices
+from mnl_gym.model.pessimism import distinct_rows
 from mnl_gym.model.rules import at_most
 
 
@@ -35,9 +36,13 @@ class Evidence(NamedTuple):
         places = {tuple(self.features[item]): item for item in order}
         return np.array([places.get(tuple(row), -1) for row in features], np.int64)
 
-    def never_shown(self, features: Floats) -> NDArray[np.bool_]:
-        """Whether each row is an item of the catalogue that no customer saw."""
-        return np.append(self.seen == 0, False)[self.items_of(features)]
+    def shown(self, features: Floats) -> NDArray[np.bool_]:
+        """Whether a customer saw each row, or the item of the catalogue that it stands for."""
+        shown: NDArray[np.bool_] = np.append(self.seen > 0, False)[self.items_of(features)]
+        if not np.array_equal(features, self.features):
+            logged = set(map(tuple, distinct_rows(self.data).tolist()))
+            shown |= np.array([tuple(row) in logged for row in features.tolist()], bool)
+        return shown
 
 
 class OfflineAgent(ABC):

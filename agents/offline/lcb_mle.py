@@ -21,7 +21,7 @@ from agents.shared.setup import Refit, choose_constants, require_small_dim, util
 from mnl_gym.agent import Problem
 from mnl_gym.model import confidence
 from mnl_gym.model.arrays import Floats, probability
-from mnl_gym.model.pessimism import DELTA, RIDGE
+from mnl_gym.model.pessimism import DELTA, RIDGE, lcb_utilities
 
 #: The regions that fix their own ridge, and need `theta_bound`.
 BOUNDED_REGIONS: dict[str, Callable[..., confidence.Region]] = {
@@ -72,7 +72,12 @@ class LcbMle(OfflineAgent):
         self.region = region if radius is None else replace(region, radius=float(radius))
 
     def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
-        return np.where(evidence.never_shown(features), -np.inf, self.region.lower(features))  # (3)
+        c, region, shown = self.constants, self.region, evidence.shown(features)
+        if c.region != "tuned":
+            return np.where(shown, region.lower(features), -np.inf)
+        assert isinstance(region, confidence.Band)
+        fitted, n_shown = (region.theta, region.matrix), int(np.count_nonzero(evidence.seen))
+        return lcb_utilities(fitted, features, n_shown, shown, delta=c.delta, radius=c.radius)
 
     def _region(self, evidence: Evidence) -> confidence.Region:
         c, bound = self.constants, self._problem.theta_bound

@@ -56,6 +56,6 @@ class LcbMleV2(OfflineAgent):
         self.region = GradientSet(estimate(data, ridge).theta, radius, data, ridge)
 
     def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
-        utilities, shown = np.full(len(features), -np.inf), ~evidence.never_shown(features)
+        utilities, shown = np.full(len(features), -np.inf), evidence.shown(features)
         utilities[shown] = self.region.lower(features[shown])
         return utilities

@@ -18,7 +18,7 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.text import some_labels
 from mnl_gym.model.arrays import Floats, Ints, floats, probability, whole
-from mnl_gym.model.pessimism import DELTA, burn_in, lower_utilities, tuned_radius
+from mnl_gym.model.pessimism import DELTA, burn_in, lcb_utilities
 
 Labels = Iterable[Hashable]
 
@@ -58,8 +58,8 @@ def recommend(
     belief = Belief(log, shelf, no_purchase_rate)
     x, revenues, outside, notes = belief.features, shelf.revenues, belief.outside, belief.notes
 
-    radius = tuned_radius(int((log.times_shown > 0).sum()), DELTA)
-    lower = lower_utilities(x, belief.fitted, radius, covariance=belief.clustered)
+    n_shown = int((log.times_shown > 0).sum())
+    lower = lcb_utilities(belief.fitted, x, n_shown, covariance=belief.clustered)
     scores = lower if agent is None else _ask(agent, log, shelf, known, lower)
     chosen = known.best(scores, revenues, outside)
     guess = rules.best(belief.utilities, revenues, outside)
@@ -149,7 +149,11 @@ def _rules(
 def _ask(
     agent: str | Factory, log: ChoiceLog, shelf: Catalogue, rules: Rules, lower: Floats
 ) -> Floats:
-    """Another offline agent's utilities. A forced item that it rules out keeps our lower bound."""
+    """Another offline agent's utilities.
+
+    An agent knows items by their features, so it may rule out one whose price has changed as never
+    shown. Such an item keeps our lower bound, as does one that must be offered.
+    """
     factory = find_agent(agent) if isinstance(agent, str) else agent
     if not Abilities.of(factory).offline:
         raise ValueError(f"agent {agent!r} is not an offline agent: it needs fit and attractions")
@@ -172,11 +176,12 @@ def _ask(
     attractions = floats("the agent's attractions", answer, 1, nonnegative=True)
     if len(attractions) != len(lower):
         raise ValueError(f"the agent gave {len(attractions)} attractions for {len(lower)} items")
-    if not (attractions[rules.free].any() or len(rules.forced)):
+    logged = set(map(tuple, log.features.tolist()))
+    kept = np.array([tuple(row) not in logged for row in shelf.features.tolist()])
+    kept[rules.forced] = True
+    utilities = np.log(attractions, np.where(kept, lower, -np.inf), where=attractions > 0)
+    if np.isneginf(utilities[rules.free]).all() and not len(rules.forced):
         raise ValueError(f"agent {agent!r} gives every item of the catalogue an attraction of 0")
-    utilities = np.log(attractions, np.full(len(lower), -np.inf), where=attractions > 0)
-    blank = rules.forced[attractions[rules.forced] == 0]
-    utilities[blank] = lower[blank]
     return utilities
 
 

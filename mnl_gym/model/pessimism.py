@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from mnl_gym.model.arrays import Floats, Ints, positive, probability
+from mnl_gym.model.arrays import Floats, Ints, flags, floats, positive, probability, whole
 from mnl_gym.model.likelihood import Choices, feature_shape, newton_fit
 from mnl_gym.model.linalg import cholesky, widths
 
@@ -92,21 +92,60 @@ def theory_radius(n_eff: int, delta: float = DELTA, bias: float = 0.0) -> float:
     return 72 * math.sqrt(math.log(max(n_eff, 1) / probability("delta", delta))) + 128 * bias
 
 
-def lower_utilities(
-    features: Floats,
-    fitted: Estimate,
-    radius: float,
-    shown: NDArray[np.bool_] | None = None,
-    covariance: Floats | None = None,
+def lcb_utilities(
+    fitted: tuple[ArrayLike, ArrayLike],
+    features: ArrayLike,
+    n_shown: int,
+    shown: ArrayLike | None = None,
+    *,
+    delta: float = DELTA,
+    radius: float | None = None,
+    radius_scale: float = 1.0,
+    covariance: ArrayLike | None = None,
 ) -> Floats:
-    """The logarithm of (3): `radius` standard errors below the estimate, or -inf if never shown.
+    """Algorithm 1's pessimistic utilities, the logarithm of its equation (3).
 
     Hand these to `best_assortment` as they are. Separation gives bounds so low that their
     exponentials would round to zero and lose their order.
+
+    Args:
+        fitted: the estimate of θ `(d,)`, and the penalised Hessian there `(d, d)`.
+        features: `(N, d)` the items to bound.
+        n_shown: the number of items that the log showed, whose bounds share δ.
+        shown: `(N,)` whether the log showed each item. One that it did not gets -inf. By default
+            every item gets its bound.
+        delta: the chance that any bound fails.
+        radius: how many standard errors below its estimate a utility is put. By default, the
+            normal quantile at `delta / n_shown`.
+        radius_scale: multiplies the radius.
+        covariance: `(d, d)` another covariance for θ, used where it gives the larger error.
     """
-    errors = standard_errors(features, fitted.hessian, covariance)
-    lower: Floats = features @ fitted.theta - radius * errors
-    return lower if shown is None else np.where(shown, lower, -np.inf)
+    x = floats("features", features, 2)
+    theta, hessian = checked_estimate(*fitted, x.shape[1])
+    if covariance is not None:
+        covariance = square("covariance", covariance, len(theta))
+    if radius is None:
+        radius = tuned_radius(whole("n_shown", n_shown, 0), delta)
+    reach = positive("radius", radius, or_zero=True)
+    reach *= positive("radius_scale", radius_scale, or_zero=True)
+    lower: Floats = x @ theta - reach * standard_errors(x, hessian, covariance)
+    return lower if shown is None else np.where(flags("shown", shown, len(x)), lower, -np.inf)
+
+
+def checked_estimate(theta: ArrayLike, hessian: ArrayLike, dim: int) -> Estimate:
+    """An estimate and its Hessian as arrays, if they are for `dim` features."""
+    coefficients = floats("theta", theta, 1)
+    if len(coefficients) != dim:
+        raise ValueError(f"theta has {len(coefficients)} entries, but there are {dim} features")
+    return Estimate(coefficients, square("hessian", hessian, dim))
+
+
+def square(name: str, value: ArrayLike, dim: int) -> Floats:
+    """A finite `(dim, dim)` matrix."""
+    matrix = floats(name, value, 2)
+    if matrix.shape != (dim, dim):
+        raise ValueError(f"{name} has shape {matrix.shape}, but there are {dim} features")
+    return matrix
 
 
 def burn_in(data: Choices, hessian: Floats, delta: float = DELTA, bias: float = 0.0) -> BurnIn:

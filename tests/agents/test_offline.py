@@ -160,7 +160,7 @@ def test_an_item_never_shown_gets_no_attraction_in_any_catalogue(name):
     assert (own > 0).tolist() == [True] * 5 + [False]
     other = agent.attractions([log.features[5], log.features[1], [0.3, 0.1]])
     assert other[:2] == pytest.approx(own[[5, 1]])
-    assert (other[2] > 0) == (name != "rank-breaking")
+    assert other[2] == 0
 
 
 def test_rank_breaking_bounds_hold_at_their_level():

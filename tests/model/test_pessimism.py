@@ -15,16 +15,14 @@ def singles(features, bought, visits):
 
 def test_one_item_gets_the_textbook_bound_on_its_log_odds():
     data = singles([[1]], [400], [1000])
-    lower = pessimism.lower_utilities(
-        data.features, pessimism.estimate(data), pessimism.tuned_radius(10)
-    )
+    lower = pessimism.lcb_utilities(pessimism.estimate(data), data.features, 10)
     assert lower == pytest.approx(np.log(4 / 6) - norm.isf(0.005) / 240**0.5, abs=1e-4)
 
 
 def test_an_item_that_nobody_saw_is_never_offered():
     data = singles(np.eye(3), [4, 0], [10, 0])
     shown = pessimism.shown_items(data, data.rows, 3)
-    lower = pessimism.lower_utilities(data.features, pessimism.estimate(data), 2.0, shown)
+    lower = pessimism.lcb_utilities(pessimism.estimate(data), data.features, 1, shown)
     assert np.isneginf(lower).tolist() == [False, True, True]
 
 
@@ -33,7 +31,7 @@ def test_an_item_that_nobody_saw_is_never_offered():
 def test_an_item_that_always_sold_stays_below_the_exact_bound(visits, covariance):
     data = singles(np.eye(2), [visits, 50], [visits, 100])
     fitted, radius = pessimism.estimate(data), pessimism.tuned_radius(2)
-    lower = pessimism.lower_utilities(data.features, fitted, radius, covariance=covariance)
+    lower = pessimism.lcb_utilities(fitted, data.features, 2, covariance=covariance)
     exact = binomtest(visits, visits).proportion_ci(0.95).low
     assert -np.inf < lower[0] < np.log(exact / (1 - exact))
     assert lower[1] == pytest.approx(-radius / 5, abs=1e-3)
@@ -55,7 +53,7 @@ def test_bounds_ignore_the_units_of_features():
     data = counted_log(0, 1)[0].data
     rescaled = data._replace(features=data.features * [1e6, 1, 1e-5, 100])
     first, second = (
-        pessimism.lower_utilities(d.features, pessimism.estimate(d), 3.0) for d in (data, rescaled)
+        pessimism.lcb_utilities(pessimism.estimate(d), d.features, 10) for d in (data, rescaled)
     )
     assert first == pytest.approx(second, abs=1e-6)
 
