@@ -9,7 +9,9 @@ import builtins
 import hashlib
 import importlib
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import decode_source
@@ -18,6 +20,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 OWN_PACKAGES = ("mnl_gym", "agents")
+_PREFIX = "mnl_gym_file_"
 
 
 class SourceFile(NamedTuple):
@@ -27,6 +30,37 @@ class SourceFile(NamedTuple):
     @property
     def is_package(self) -> bool:
         return self.path.endswith("__init__.py")
+
+
+def import_source(source: str) -> ModuleType:
+    """Import `path/to/file.py`, or a module by its name."""
+    is_file = source.endswith(".py")
+    return import_file(Path(source).expanduser()) if is_file else importlib.import_module(source)
+
+
+def explain(error: BaseException) -> str:
+    """An error in one line, with its place if it arose in a user's file."""
+    said = str(error)
+    if not isinstance(error, ValueError | OSError | ImportError | SyntaxError):
+        said = f"{type(error).__name__}: {said}"
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith(_PREFIX)
+    ]
+    return said + "".join(places[-1:])
+
+
+@contextmanager
+def fresh_files() -> Iterator[None]:
+    """Within this, a user's file is run again when imported, and so reads its data again."""
+    earlier = {
+        name: sys.modules.pop(name) for name in list(sys.modules) if name.startswith(_PREFIX)
+    }
+    try:
+        yield
+    finally:
+        sys.modules.update(earlier)  # their objects can be pickled only while they are there
 
 
 def import_file(path: Path) -> ModuleType:
@@ -39,7 +73,7 @@ def import_file(path: Path) -> ModuleType:
         name = unread.pop()
         source = sources[name]
         package = name if source.is_package and name != main else name.rpartition(".")[0]
-        for imported in imports(ast.parse(source.text, source.path), package):
+        for imported in _imports(ast.parse(source.text, source.path), package):
             parts = imported.split(".")
             if parts[0] in sys.stdlib_module_names or parts[0] in OWN_PACKAGES:
                 continue
@@ -52,7 +86,7 @@ def import_file(path: Path) -> ModuleType:
     return importlib.import_module(f"{_install(sources).package}.{main}")
 
 
-def imports(tree: ast.AST, package: str) -> Iterator[str]:
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
     """The absolute name of each thing that a module of `package` imports, anywhere in its code."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -73,7 +107,7 @@ class Snapshot(MetaPathFinder, Loader):
 
     def __init__(self, sources: dict[str, SourceFile]) -> None:
         self.sources = sources
-        self.package = f"mnl_gym_file_{hashlib.sha256(repr(sources).encode()).hexdigest()[:16]}"
+        self.package = f"{_PREFIX}{hashlib.sha256(repr(sources).encode()).hexdigest()[:16]}"
         self.top_names = {name.partition(".")[0] for name in sources} - {
             *sys.stdlib_module_names,
             *OWN_PACKAGES,

@@ -66,8 +66,12 @@ class _BareSuite(TyperCommand):
 @app.command(cls=_BareSuite)
 def compare(
     file: Annotated[Path | None, Argument(help="A sweep in TOML; flags override it.")] = None,
-    env: Annotated[Several, Option(metavar="ID", help="[default: LinearMNL-v0]")] = None,
-    task: Annotated[Several, Option(metavar="NAME", help="A task from `mnl-gym list`.")] = None,
+    env: Annotated[
+        Several, Option(metavar="ID", help="An id or file.py:make.  [default: LinearMNL-v0]")
+    ] = None,
+    task: Annotated[
+        Several, Option(metavar="NAME", help="A task from `mnl-gym list`, or file.py:NAME.")
+    ] = None,
     suite: Annotated[
         str | None,
         Option(
@@ -90,6 +94,12 @@ def compare(
     ] = None,
     jobs: Annotated[int | None, Option(help="Processes; -1 for every core.  [default: 1]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on Dask.")] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop and fail a run that takes longer.")
+    ] = None,
+    isolate: Annotated[
+        bool, Option(help="--no-isolate plays one job in this process, for a debugger.")
+    ] = True,
     out: Annotated[
         Path | None, Option(help="The folder for the runs and the report.  [default: results]")
     ] = None,
@@ -112,6 +122,8 @@ def compare(
         "batch": batch,
         "jobs": jobs,
         "scheduler": scheduler,
+        "time_limit": time_limit,
+        "isolate": isolate,
         "out": out,
     }
     plan: dict[str, Any] = {"envs": "LinearMNL-v0", "out": "results", "settings": {}, "sweep": {}}
@@ -127,7 +139,7 @@ def compare(
         if not suite:
             raise ValueError("name at least one --agent; `mnl-gym list` shows them")
         plan["agents"] = _installed_agents()
-    find_modules_here(plan["agents"])
+    find_modules_here([plan["agents"], plan["envs"]])
     _compare(plan, as_json)
 
 
@@ -139,19 +151,22 @@ def report(
     """Write the report again, even for an unfinished sweep."""
     from mnl_gym.experiments.report import write_report
     from mnl_gym.experiments.results import Results
+    from mnl_gym.experiments.store import Store
 
-    stored = Results.load(folder)
-    results = stored.so_far()
+    store = Store(folder)
+    store.sweep()  # refuses any other folder, before a lock file is made in it
+    with store.lock():
+        stored = Results.load(folder)
+        write_report(results := stored.so_far(), folder)
     if results.seeds != stored.seeds:
         done = f"{len(results.seeds)} of its {len(stored.seeds)} seeds"
         print(f"mnl-gym: the sweep is unfinished; reporting {done}.", file=sys.stderr)
-    write_report(results, folder)
     show(results, folder, as_json)
 
 
-def find_modules_here(agents: object) -> None:
-    """Let an agent that is named as module:Class come from the working folder."""
-    if re.search(r"\w(?<!\.py):\w", str(agents)):
+def find_modules_here(names: object) -> None:
+    """Let a module that is named as module:name come from the working folder."""
+    if re.search(r"\w:\w", str(names)):
         sys.path.append(str(Path.cwd()))
 
 
@@ -161,8 +176,9 @@ def _compare(plan: dict[str, Any], as_json: bool) -> None:
     try:
         with progress_bar() as progress:
             results = compare(**plan, progress=progress)
-    except KeyboardInterrupt:
-        print("mnl-gym: stopped. Finished runs are kept; run it again to resume.", file=sys.stderr)
+    except KeyboardInterrupt as stop:
+        kept = "Finished runs are kept; run it again to resume."
+        print("mnl-gym: stopped.", *getattr(stop, "__notes__", []), kept, file=sys.stderr)
         raise typer.Exit(130) from None
     show(results, Path(plan["out"]), as_json)
 

@@ -1,6 +1,7 @@
 """`mnl-gym reproduce`."""
 
 import json
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -27,12 +28,18 @@ def reproduce(
 ) -> None:
     """Recompute a table of Han, Blanchet and Zhou, beside their figures."""
     from mnl_gym.experiments import paper
+    from mnl_gym.experiments.tune import AgentFailed
 
     find_modules_here(agent)
+    own = any(":" in name for name in agent or [])  # a user's agent may end its process
     documents = {}
     for name in paper.TABLES if table == "all" else [table]:
-        with progress_bar() as progress:
-            result = paper.reproduce(name, seeds, agent, jobs=jobs, progress=progress)
+        try:
+            with progress_bar() as bar:
+                result = paper.reproduce(name, seeds, agent, jobs=jobs, isolate=own, progress=bar)
+        except AgentFailed as error:
+            print(error, file=sys.stderr)
+            raise typer.Exit(1) from None
         documents[name] = result.to_json()
         if not as_json:
             _print(result)
@@ -41,7 +48,7 @@ def reproduce(
 
 
 def _print(table: "Reproduction") -> None:
-    from mnl_gym.experiments.report.tables import printable
+    from mnl_gym.experiments.notation import printable
 
     cells = table.cells()
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

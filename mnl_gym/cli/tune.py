@@ -41,7 +41,14 @@ def tune(
         try:
             with progress_bar() as bar:
                 tuning = search(
-                    name, values, tasks=task, effort=effort, jobs=jobs, out=out, progress=bar
+                    name,
+                    values,
+                    tasks=task,
+                    effort=effort,
+                    jobs=jobs,
+                    isolate=True,
+                    out=out,
+                    progress=bar,
                 )
         except AgentFailed as error:
             print(error, file=sys.stderr)

@@ -1,40 +1,39 @@
 """Play several agents on the same instances and customers."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from functools import partial
-from itertools import product
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from gymnasium.envs.registration import load_env_creator
-
 from mnl_gym.agent import Abilities
-from mnl_gym.experiments import workers
-from mnl_gym.experiments.fingerprint import Reading
-from mnl_gym.experiments.notation import plain
-from mnl_gym.experiments.provenance import versions
+from mnl_gym.experiments.digest import versions
+from mnl_gym.experiments.entrants import AgentLike, NamedEntrant, read_entrants
+from mnl_gym.experiments.inputs import watch
+from mnl_gym.experiments.notation import plain, printable
+from mnl_gym.experiments.parcel import Parcel
+from mnl_gym.experiments.process import Terms
 from mnl_gym.experiments.results import Results, Row
-from mnl_gym.experiments.run import check_horizon, run
-from mnl_gym.experiments.store import Store
-from mnl_gym.experiments.sweep import (
-    AgentLike,
+from mnl_gym.experiments.reuse import take_stored
+from mnl_gym.experiments.scenarios import (
+    MAX_RUNS,
     EnvLike,
+    NamedScenario,
     check_size,
-    read_entrants,
     read_scenarios,
-    read_seeds,
-    try_out,
 )
-from mnl_gym.experiments.trial import Entrant, Keywords, Scenario, play
-from mnl_gym.experiments.workers import Parcel
-from mnl_gym.model.arrays import whole
+from mnl_gym.experiments.store import Store
+from mnl_gym.experiments.trial import Keywords
+from mnl_gym.experiments.workers import Job, Play, workers
+from mnl_gym.model.arrays import positive, whole
+from mnl_gym.user_files import fresh_files
+
+Progress = Callable[[int, int], None]
 
 
 def compare(
-    envs: str | Sequence[EnvLike],
-    agents: str | Sequence[AgentLike] | Mapping[str, AgentLike],
+    envs: EnvLike | Sequence[EnvLike],
+    agents: AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike],
     *,
     seeds: int | Iterable[int] = 10,
     settings: Keywords | None = None,
@@ -42,9 +41,11 @@ def compare(
     batch: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
+    isolate: bool = False,
+    time_limit: float | None = None,
     out: str | Path | None = None,
     report: bool = True,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Results:
     """Play each agent in each environment, at each combination of `sweep`'s values, for each seed.
 
@@ -52,101 +53,120 @@ def compare(
     randomness. An agent that raises fails its own rows; see `Results.failed`.
 
     Args:
-        envs: ids, tasks or suites, each as `name`, `"name[key=value]"` or `(name, settings)`.
+        envs: ids, tasks, suites or functions `make(seed, **settings)`, each as itself, as
+            `"name[key=value]"` or as `(name, settings)`. `"file.py:make"` names a function.
         agents: names or classes, in the same forms; or a mapping of labels to them.
         seeds: a count, or the seeds themselves.
         settings: keywords for every environment.
+        sweep: the values to try of each of some keywords.
         batch: how many customers `act` serves before `update` sees any of them.
         jobs: the number of processes, up to the number of cores; -1 for all of them.
         scheduler: the address of a Dask scheduler, to use in place of local processes.
+        isolate: whether even one job gets a process of its own, which an agent may crash.
+        time_limit: the seconds after which a run is stopped and fails, compiling excluded.
         out: a folder in which runs are stored and found again. Without it, nothing is written.
         report: whether to write the report into `out`.
         progress: called with the runs done and the runs in all.
     """
-    jobs, chosen = jobs if jobs == -1 else whole("jobs", jobs), read_seeds(seeds)
-    scenarios = read_scenarios(envs, settings or {}, sweep or {}, whole("batch", batch))
-    entrants = read_entrants(agents)
-    total = len(scenarios) * len(entrants) * len(chosen)
-    check_size(total)
-    rows = [row for scenario in scenarios for row in _rows(scenario, entrants, chosen)]
-    results = Results(rows, list(sweep or {}), versions())
-
+    chosen, batch = _read_seeds(seeds), whole("batch", batch)
+    limit = None if time_limit is None else positive("time_limit", time_limit)
+    processes = jobs if jobs == -1 else whole("jobs", jobs)
+    if processes == 1 and not isolate and limit is None:
+        processes = 0
     store = None if out is None else Store(out)
-    pack = partial(_pack, keyed=store is not None)
-    pairs = list(product(map(pack, scenarios), map(pack, entrants)))
+    with fresh_files():
+        scenarios = read_scenarios(envs, settings or {}, sweep or {}, batch)
+        entrants = read_entrants(agents)
+        check_size(len(scenarios) * len(entrants) * len(chosen))
+        terms = Terms(chosen[0], () if store else None, limit)
+        rows, samples = _plan(scenarios, entrants, chosen, terms)
+        if processes or scheduler:
+            for job in samples:
+                job.scenario.pack()
+                job.entrant.pack()
+        results = Results(rows, list(sweep or {}), versions())
+        with workers(processes, scheduler) as play:
+            if store:  # only now, so that a scheduler that is not there costs no earlier report
+                results.reused = take_stored(store, rows, samples, play)
+                store.begin(results.manifest(), finished=results.reused == len(rows) * len(chosen))
+            _play_the_rest(results, samples, play, store, progress or (lambda done, total: None))
     if store:
-        for row, ((_, scenario_key), (_, entrant_key)) in zip(rows, pairs, strict=True):
-            row.key = hashlib.sha256(f"{scenario_key} {entrant_key}".encode()).hexdigest()[:24]
-
-    todo = []
-    for seed in chosen:  # seed by seed, so that slow and quick runs are spread evenly
-        for row, ((scenario, _), (entrant, _)) in zip(rows, pairs, strict=True):
-            stored = store.load(row.key, seed, row.horizon) if store else None
-            if stored and stored.status != "failed":
-                row.outcomes[seed] = stored
-            else:
-                todo.append((row, (scenario, entrant, seed)))
-    results.reused = total - len(todo)
-
-    with _play([job for _, job in todo], jobs, scheduler) as finished, closing(finished):
-        if store:  # only now, so that a scheduler that is not there costs no earlier report
-            store.begin(results.manifest())
-        if progress:
-            progress(results.reused, total)
-        for done, (index, outcome) in enumerate(finished, results.reused + 1):
-            row, (_, _, seed) = todo[index]
-            row.outcomes[seed] = outcome
-            if store:
-                store.save(row.key, seed, outcome)
-            if progress:
-                progress(done, total)
-    if store and report:
-        from mnl_gym.experiments.report import write_report
-
-        write_report(results, store.folder)
+        _publish(results, store, report)
     return results
 
 
-def _rows(scenario: Scenario, entrants: list[Entrant], seeds: list[int]) -> list[Row]:
-    problem = try_out(scenario, entrants, seeds[0])
-    check_horizon(problem)
-    settings = plain(scenario.settings)
-    return [
-        Row(
-            env=scenario.spec.id,
-            settings=settings,
-            horizon=problem.horizon,
-            batch=scenario.batch,
-            replay=not problem.controls_offers,
-            agent=entrant.name,
-            options=plain(entrant.options),
-            label=entrant.label,
-            constants=entrant.constants,
-            needs_truth=Abilities.of(entrant.factory).needs_truth,
-            seeds=seeds,
-        )
-        for entrant in entrants
+def _read_seeds(seeds: int | Iterable[int]) -> list[int]:
+    is_list = isinstance(seeds, Iterable) and not isinstance(seeds, str)
+    listed: Any = seeds if is_list else range(whole("seeds", seeds))
+    chosen = [whole("each seed", seed, 0) for seed in islice(listed, MAX_RUNS + 1)]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ValueError("seeds must be a count, or a list with no repeats")
+    return chosen
+
+
+def _plan(
+    scenarios: list[NamedScenario], entrants: list[NamedEntrant], seeds: list[int], terms: Terms
+) -> tuple[list[Row], list[Job]]:
+    """The empty rows, and for each the job of its first seed."""
+    rows, samples = [], []
+    parcels = [Parcel(each.entrant) for each in entrants]
+    for place in scenarios:
+        # What an environment reads for this first build, it may keep for the runs.
+        with watch(terms.inputs) as inputs:
+            env, problem = place.try_out(seeds[0])
+        own_terms = terms._replace(inputs=tuple(inputs)) if inputs else terms
+        with closing(env):
+            for each in entrants:
+                each.try_out(env, seeds[0])
+        settings, scenario = plain(place.scenario.settings), Parcel(place.scenario)
+        for each, entrant in zip(entrants, parcels, strict=True):
+            row = Row(
+                env=place.env,
+                settings=settings,
+                horizon=int(problem.horizon),
+                batch=place.scenario.batch,
+                replay=not problem.controls_offers,
+                agent=each.agent,
+                options=plain(each.entrant.options),
+                label=each.label,
+                constants=each.constants,
+                needs_truth=Abilities.of(each.entrant.factory).needs_truth,
+                seeds=seeds,
+            )
+            rows.append(row)
+            name = printable(f"{row.label} in {row.scenario}")
+            samples.append(Job(name, scenario, entrant, own_terms))
+    return rows, samples
+
+
+def _play_the_rest(
+    results: Results, samples: list[Job], play: Play, store: Store | None, progress: Progress
+) -> None:
+    todo = [
+        (row, job._replace(terms=job.terms._replace(seed=seed)))
+        for seed in results.seeds  # seed by seed, so that slow and quick runs are spread evenly
+        for row, job in zip(results.rows, samples, strict=True)
+        if seed not in row.outcomes
     ]
+    total = len(results.rows) * len(results.seeds)
+    progress(start := total - len(todo), total)
+    for done, (index, outcome) in enumerate(play([job for _, job in todo]), start + 1):
+        row, job = todo[index]
+        row.outcomes[job.terms.seed] = outcome
+        if store:
+            store.save(row.key, job.terms.seed, outcome)
+        progress(done, total)
 
 
-def _pack(part: Scenario | Entrant, keyed: bool) -> tuple[Parcel, str]:
-    """A parcel for the workers, and a key of all that decides its share of a result."""
-    if not keyed:
-        return Parcel(part), ""
-    if isinstance(part, Entrant):
-        reading = Reading((part.factory, part.options))
-    else:
-        point = part.spec.entry_point
-        creator = load_env_creator(point) if isinstance(point, str) else point
-        reading = Reading((play, run, creator, part.spec.kwargs, part.settings, part.batch))
-    parcel = Parcel(part, frozenset(reading.modules))
-    return parcel, f"{reading.digest} {parcel.code}"
+def _publish(results: Results, store: Store, report: bool) -> None:
+    """Leave the folder showing this sweep alone, whatever another did in it meanwhile."""
+    with store.lock():
+        store.begin(results.manifest(), finished=True)
+        for row in results.rows:
+            for seed, outcome in row.outcomes.items():
+                if outcome.status != "ok":  # another sweep removes these to retry them
+                    store.save(row.key, seed, outcome)
+        if report:
+            from mnl_gym.experiments.report import write_report
 
-
-@contextmanager
-def _play(todo: list[workers.Job], jobs: int, scheduler: str | None) -> Iterator[workers.Finished]:
-    if scheduler and todo:
-        with workers.connect(scheduler) as client:
-            yield workers.on_cluster(todo, client)
-    else:
-        yield workers.in_process(todo) if jobs == 1 else workers.in_processes(todo, jobs)
+            write_report(results, store.folder)

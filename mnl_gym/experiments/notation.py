@@ -1,18 +1,55 @@
-"""Settings and options as text: `name[key=value,...]` in, and plain JSON values out."""
+"""Names, settings and options as text: `name[key=value,...]` in, and plain JSON values out."""
 
 import ast
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mnl_gym.experiments.fingerprint import fingerprint
+from mnl_gym.experiments.digest import Digest
 
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
-#: A longer array is shown by its shape and fingerprint.
+#: A longer array is shown by its shape and a digest.
 _SHOWN = 12
+
+
+def listed(given: Any) -> list[Any]:
+    """One environment or agent, or several, as a list."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | type)
+    return list(given) if several and not _is_pair(given) else [given]
+
+
+def named(given: Any) -> tuple[Any, dict[str, Any]]:
+    """A thing and its keywords, from `thing`, `"name[key=value]"` or `(thing, keywords)`."""
+    if _is_pair(given):
+        thing, keywords = named(given[0])
+        return thing, keywords | dict(given[1])
+    return parse_named(given) if isinstance(given, str) else (given, {})
+
+
+def short_name(thing: Any) -> str:
+    """A name without the folders of an absolute path, or else a class's or function's own."""
+    if isinstance(thing, str):
+        return Path(thing).name if Path(thing).is_absolute() else thing
+    return str(getattr(thing, "__name__", None) or plain(thing))
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """The names, with " #2" and so on after those that repeat."""
+    seen, distinct = Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return distinct
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with control characters spelt out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def parse_named(text: str) -> tuple[str, dict[str, Any]]:
@@ -68,12 +105,16 @@ def plain(value: Any) -> Any:
         if array.size <= _SHOWN:
             return [plain(item) for item in value] if array.ndim else plain(array.item())
         name = f"array {'×'.join(map(str, array.shape))}"
-    return f"{name} #{fingerprint(value)[:6]}"
+    return f"{name} #{Digest(value).hex[:6]}"
 
 
 def spell(keywords: Mapping[str, Any]) -> str:
     """Plain keywords as `key=value, key=value`."""
     return ", ".join(f"{key}={value}" for key, value in keywords.items())
+
+
+def _is_pair(given: Any) -> bool:
+    return isinstance(given, list | tuple) and len(given) == 2 and isinstance(given[1], Mapping)
 
 
 def _split(text: str) -> list[str]:

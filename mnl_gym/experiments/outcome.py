@@ -32,6 +32,16 @@ class Outcome:
     measures: dict[str, float] = field(default_factory=dict)
     #: Some measures' values at each round of `curves["round"]`. For a total, the total so far.
     curves: dict[str, Floats] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)  #: digests of what the run read
+
+    def repeats(self, other: Self) -> bool:
+        """Whether the two came out the same, to the last digit of all but their times."""
+        return self._timeless() == other._timeless()
+
+    def _timeless(self) -> str:
+        """As text, in which NaN equals NaN."""
+        numbers = [*self.measures.items(), *((k, v.tolist()) for k, v in self.curves.items())]
+        return repr((self.status, self.exact, [n for n in numbers if n[0] != "seconds_per_round"]))
 
     @classmethod
     def of(cls, result: Run, horizon: int, settings: Collection[str]) -> Self:

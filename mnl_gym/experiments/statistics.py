@@ -11,12 +11,16 @@ Interval = tuple[float, float]
 METHOD = "95% Student's t intervals for the mean over seeds"
 
 
+def standard_error(samples: Floats) -> Floats:
+    """Of the mean along the first axis; NaN for a single sample."""
+    if len(samples) < 2:
+        return np.full(samples.shape[1:], np.nan)
+    return np.asarray(samples.std(axis=0, ddof=1) / np.sqrt(len(samples)))
+
+
 def half_width(samples: Floats) -> Floats:
     """Half the 95% interval for the mean along the first axis; NaN for a single sample."""
-    n = len(samples)
-    if n < 2:
-        return np.full(samples.shape[1:], np.nan)
-    return np.asarray(stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n))
+    return np.asarray(stdtrit(len(samples) - 1, 0.975) * standard_error(samples))
 
 
 def estimate(samples: ArrayLike) -> tuple[float | None, Interval | None]:

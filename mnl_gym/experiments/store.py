@@ -1,15 +1,17 @@
 """A folder of results: `sweep.json` names the current sweep, and `runs/` has a file for each run.
 
-A run's file is named by its key and seed. Files of earlier sweeps stay, ready to be reused, but
-only those that `sweep.json` names are ever read.
+A run's file is named `DIGEST.SERIES-SEED.json`, and `DIGEST.SERIES` is its row's key. Files of
+earlier sweeps stay, ready to be reused, but only those that `sweep.json` names are ever shown.
 """
 
 import json
+import re
 import uuid
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from mnl_gym.experiments.ledger import checkpoints
 from mnl_gym.experiments.outcome import Outcome
@@ -28,19 +30,26 @@ class Store:
         if self.folder.is_file():
             raise ValueError(f"{folder} is a file; results go in a folder")
         self._manifest = self.folder / "sweep.json"
+        self._lock = FileLock(self.folder / ".lock")
 
-    def begin(self, sweep: dict[str, Any]) -> None:
-        """Make `sweep` the current one, and drop the report on any other."""
-        old_report = [self.folder / n for n in REPORT_FILES if (self.folder / n).exists()]
-        if self._manifest.exists():
-            if self.sweep() == sweep:
-                return
-        elif old_report:
-            raise ValueError(f"the report would overwrite {old_report[0]}; choose another folder")
+    def lock(self) -> FileLock:
+        """To be held while the manifest or the report is written. Its holder may take it again."""
+        return self._lock
+
+    def begin(self, sweep: dict[str, Any], finished: bool) -> None:
+        """Make `sweep` the current one. The report stays only if it is this finished sweep's."""
+        if (theirs := self.report_files()) and not self._manifest.exists():
+            raise ValueError(f"the report would overwrite {theirs[0]}; choose another folder")
         (self.folder / "runs").mkdir(parents=True, exist_ok=True)
-        write_atomically(self._manifest, json.dumps(FORMAT | sweep, indent=1).encode())
-        for path in old_report:
-            path.unlink()
+        with self._lock:
+            if self._manifest.exists() and self.sweep() == sweep and finished:
+                return
+            for path in self.report_files():
+                path.unlink()
+            write_atomically(self._manifest, json.dumps(FORMAT | sweep, indent=1).encode())
+
+    def report_files(self) -> list[Path]:
+        return [path for pattern in REPORT_FILES for path in self.folder.glob(pattern)]
 
     def sweep(self) -> dict[str, Any]:
         if not self._manifest.is_file():
@@ -73,6 +82,17 @@ class Store:
             return Outcome(**record, curves=curves)
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return None
+
+    def remove(self, key: str, seed: int) -> None:
+        self._path(key, seed).unlink(missing_ok=True)
+
+    def series(self) -> dict[str, dict[str, list[int]]]:
+        """The seeds that are stored, by digest and then by key."""
+        found: dict[str, dict[str, list[int]]] = {}
+        for path in self.folder.glob("runs/*.json"):
+            if name := re.fullmatch(r"(([0-9a-f]{24})\.[0-9a-f]+)-(\d+)", path.stem):
+                found.setdefault(name[2], {}).setdefault(name[1], []).append(int(name[3]))
+        return found
 
     def _path(self, key: str, seed: int) -> Path:
         return self.folder / "runs" / f"{key}-{seed}.json"

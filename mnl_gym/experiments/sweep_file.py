@@ -13,12 +13,13 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "batch": (int,),
     "jobs": (int,),
     "scheduler": (str,),
+    "time_limit": (int, float),
     "out": (str,),
 }
 
 
 def read_sweep_file(path: Path) -> dict[str, Any]:
-    """The file's keys. An agent's file is found relative to it."""
+    """The file's keys. An agent's or environment's file is found relative to it."""
     try:
         sweep = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
@@ -30,17 +31,14 @@ def read_sweep_file(path: Path) -> dict[str, Any]:
             kinds = " or ".join(kind.__name__ for kind in _KEYS[key]).replace("dict", "table")
             raise ValueError(f"in {path}, {key} must be of type {kinds}, not {value!r}")
 
-    def locate(agent: Any) -> Any:
-        if isinstance(agent, list) and agent:
-            return [locate(agent[0]), *agent[1:]]
-        if not isinstance(agent, str) or ".py:" not in agent:
-            return agent
-        file, _, rest = agent.partition(".py:")
+    def locate(entry: Any) -> Any:
+        if isinstance(entry, dict):
+            return {label: locate(each) for label, each in entry.items()}
+        if isinstance(entry, list):  # several, or a name followed by its keywords
+            return [each if isinstance(each, dict) else locate(each) for each in entry]
+        if not isinstance(entry, str) or ".py:" not in entry:
+            return entry
+        file, _, rest = entry.partition(".py:")
         return f"{path.parent / Path(file).expanduser()}.py:{rest}"
 
-    for key in ("envs", "agents"):
-        if isinstance(sweep.get(key), str):
-            sweep[key] = [sweep[key]]
-    if isinstance(agents := sweep.get("agents", []), dict):
-        return sweep | {"agents": {label: locate(agent) for label, agent in agents.items()}}
-    return sweep | {"agents": [locate(agent) for agent in agents]}
+    return sweep | {key: locate(sweep[key]) for key in ("envs", "agents") if key in sweep}

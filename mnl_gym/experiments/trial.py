@@ -1,9 +1,9 @@
-"""One run of a sweep, boiled down to what is kept of it."""
+"""One run of a sweep: an entrant in a scenario, with a seed."""
 
 import random
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
 from mnl_gym.agent import Agent, Factory, Unsupported, make_agent, problem_of
 from mnl_gym.experiments.outcome import Outcome
@@ -19,30 +18,37 @@ from mnl_gym.experiments.run import run
 from mnl_gym.model.seeds import stream
 
 Keywords = Mapping[str, Any]
+#: `make(seed, **settings)` returns the environment of that instance.
+Maker = Callable[..., gym.Env[Any, Any]]
 
 
 @dataclass(frozen=True)
 class Scenario:
     """An environment with all its settings."""
 
-    spec: EnvSpec
+    maker: Maker
     settings: Keywords
-    batch: int = 1
+    batch: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With the settings sorted, so that their order does not change a stored run's key."""
+        return Scenario, (self.maker, dict(sorted(self.settings.items())), self.batch)
 
     def make(self, seed: int) -> gym.Env[Any, Any]:
         """Seed `seed`'s instance. Settings are copied, so no run leaves state for the next."""
-        return gym.make(self.spec, **{"instance_seed": seed, **deepcopy(self.settings)})
+        settings = deepcopy(dict(self.settings))
+        env = self.maker(settings.pop("instance_seed", seed), **settings)
+        if not isinstance(env, gym.Env):
+            raise TypeError(f"it returned {env!r}, which is not a Gymnasium environment")
+        return env
 
 
 @dataclass(frozen=True)
 class Entrant:
     """An agent with its options."""
 
-    name: str
     factory: Factory
     options: Keywords
-    label: str  #: for tables and legends
-    constants: str | None  #: "tuned" or "theory", for a published algorithm
 
     def make(self, env: gym.Env[Any, Any], seed: int) -> Agent:
         return make_agent(self.factory, env, seed, **deepcopy(dict(self.options)))
@@ -51,17 +57,19 @@ class Entrant:
 def play(scenario: Scenario, entrant: Entrant, seed: int) -> Outcome:
     """Whatever the agent raises is its outcome, and stops no other run."""
     try:
-        with _global_generators(seed), closing(scenario.make(seed)) as env:
+        with global_generators(seed), closing(scenario.make(seed)) as env:
             result = run(env, entrant.make(env, seed), seed, batch=scenario.batch)
             return Outcome.of(result, problem_of(env).horizon, scenario.settings)
     except Unsupported as error:
         return Outcome("n/a", str(error))
-    except (Exception, SystemExit):
+    except KeyboardInterrupt:
+        raise
+    except BaseException:
         return Outcome("failed", traceback.format_exc())
 
 
 @contextmanager
-def _global_generators(seed: int) -> Iterator[None]:
+def global_generators(seed: int) -> Iterator[None]:
     """Seed `random`, `np.random` and torch for one run, for agents that draw from them."""
     torch = sys.modules.get("torch")
     generators: list[tuple[Any, Any, Any]] = [

@@ -12,7 +12,7 @@ import numpy as np
 from mnl_gym.agent import Abilities, Factory, Unsupported, find_agent
 from mnl_gym.experiments.compare import compare
 from mnl_gym.experiments.notation import parse_named
-from mnl_gym.experiments.sweep import EnvLike
+from mnl_gym.experiments.scenarios import EnvLike
 from mnl_gym.model.arrays import whole
 
 #: Tuning draws its seeds from here up. Reports and tests stay below.
@@ -60,6 +60,7 @@ def tune(
     tasks: Sequence[EnvLike] | None = None,
     effort: int = 1,
     jobs: int = 1,
+    isolate: bool = False,
     out: str | Path | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Tuning:
@@ -69,7 +70,7 @@ def tune(
         grid: each option's values, with at most 16 combinations; by default the agent's `grid`.
         tasks: by default `ONLINE_KINDS`, or `OFFLINE_KINDS` for an agent with `fit(log)`.
         effort: multiplies the number of seeds. The built-in agents were tuned with 1.
-        jobs, out, progress: as for `compare`.
+        jobs, isolate, out, progress: as for `compare`.
     """
     factory = find_agent(parse_named(agent)[0]) if isinstance(agent, str) else agent
     alive = _combinations(grid or Abilities.of(factory).grid)
@@ -81,7 +82,14 @@ def tune(
         seeds = range(seeds.stop, seeds.stop + whole("effort", effort) * added)
         entrants = [(agent, options) for options in alive]
         results = compare(
-            tasks, entrants, seeds=seeds, jobs=jobs, out=out, report=False, progress=progress
+            tasks,
+            entrants,
+            seeds=seeds,
+            jobs=jobs,
+            isolate=isolate,
+            out=out,
+            report=False,
+            progress=progress,
         )
         if results.failed:
             raise AgentFailed(f"{results.failed[0].label} failed:\n{results.failed[0].reason}")

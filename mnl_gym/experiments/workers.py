@@ -1,105 +1,122 @@
-"""Play many runs: in this process, in joblib's worker processes, or on a Dask cluster.
+"""Play many runs: in this process, in child processes, or on a Dask cluster.
 
 Each way yields outcomes as they finish, and the caller stores them, so workers need no disk.
 """
 
+import logging
 import multiprocessing
-import os
-import pickle
-import signal
-import sys
 import threading
 import time
-import traceback
-from collections.abc import Generator, Sequence
-from concurrent.futures import (
-    BrokenExecutor,
-    CancelledError,
-    Future,
-    ThreadPoolExecutor,
-    as_completed,
-)
-from contextlib import redirect_stdout
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
 from importlib import import_module
-from typing import Any
+from queue import LifoQueue
+from typing import Any, NamedTuple
 
-import cloudpickle
-from joblib.externals.loky import ProcessPoolExecutor, cpu_count
+from joblib.externals.loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from mnl_gym.experiments.outcome import Outcome
-from mnl_gym.experiments.provenance import code_digest
+from mnl_gym.experiments.parcel import Parcel
+from mnl_gym.experiments.process import Terms, Worker
 from mnl_gym.experiments.trial import Entrant, Scenario, play
-from mnl_gym.user_files import snapshots
 
-_IDLE_SECONDS = 30  #: after which a worker's process ends
-_ONE_THREAD = {
-    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
-} | {"VECLIB_MAXIMUM_THREADS": "1"}
+#: The seconds for which a run holds up a sweep before it is named.
+PATIENCE = 10.0
 
-
-@dataclass(eq=False)
-class Parcel:
-    """A scenario or an entrant, with the code that it needs and the digest that code must have."""
-
-    contents: Any
-    modules: frozenset[str] = frozenset()
-    code: str = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.code = code_digest(self.modules)
-
-    @cached_property
-    def packed(self) -> bytes:
-        try:
-            # Unpickling the snapshots first makes a user's files importable.
-            return bytes(cloudpickle.dumps((snapshots(), self.contents, self.modules, self.code)))
-        except (TypeError, pickle.PicklingError) as error:
-            raise ValueError(f"cannot send a setting or agent to the workers: {error}") from None
+log = logging.getLogger("mnl_gym")
 
 
-Job = tuple[Parcel, Parcel, int]  #: a scenario, an entrant and a seed
+class Job(NamedTuple):
+    name: str  #: of the agent and the scenario, for messages
+    scenario: Parcel[Scenario]
+    entrant: Parcel[Entrant]
+    terms: Terms
+
+    def __str__(self) -> str:
+        return f"{self.name}, seed {self.terms.seed}"
+
+
 Finished = Generator[tuple[int, Outcome], None, None]  #: each job's index and outcome
+Play = Callable[[Sequence[Job]], Finished]
 
 
-def in_process(jobs: Sequence[Job]) -> Finished:
-    # One thread, as in a worker: the order of a sum can depend on the number of threads.
-    with threadpool_limits(1):
-        for index, (scenario, entrant, seed) in enumerate(jobs):
-            yield index, play(scenario.contents, entrant.contents, seed)
+@contextmanager
+def workers(processes: int, scheduler: str | None) -> Iterator[Play]:
+    """A function that plays jobs on the scheduler, or else in this many child processes.
+
+    With 0 processes it plays them here, and with -1 it uses every core.
+    """
+    with ExitStack() as stack:
+        way: Play = _in_process
+        if scheduler:
+            way = partial(_on_cluster, stack.enter_context(_connect(scheduler)))
+        elif processes:
+            idle: LifoQueue[Worker] = LifoQueue()
+            for _ in range(cpu_count() if processes == -1 else min(processes, cpu_count())):
+                idle.put(worker := Worker())
+                stack.callback(worker.stop)
+            way = partial(_in_children, idle)
+        yield lambda jobs: stack.enter_context(closing(_naming_slow_runs(way, jobs)))
 
 
-def in_processes(jobs: Sequence[Job], count: int) -> Finished:
-    """`count` workers, up to the number of cores, each fed by a thread."""
-    count = cpu_count() if count == -1 else min(count, cpu_count())
-    workers = [_Worker() for _ in range(count)]
-    idle, mine = list(workers), threading.local()
+def _naming_slow_runs(way: Play, jobs: Sequence[Job]) -> Finished:
+    """Jobs start in order, so the first unfinished one is the one that has run the longest."""
+    finished, over = set[int](), threading.Event()
+    first, since, patience = 0, time.monotonic(), PATIENCE
 
-    def adopt() -> None:
-        mine.worker = idle.pop()
+    def keep_watch() -> None:
+        nonlocal patience
+        while not over.wait(PATIENCE / 10):
+            waiting, waited = jobs[first : first + 1], time.monotonic() - since
+            if waiting and waited > patience:
+                log.warning("still waiting after %.0f s for %s", waited, waiting[0])
+                patience *= 3  # where all runs are slow, this soon stops the messages
 
-    def feed(scenario: bytes, entrant: bytes, seed: int) -> Outcome:
-        worker: _Worker = mine.worker
-        return worker.play(scenario, entrant, seed)
-
-    threads = ThreadPoolExecutor(count, initializer=adopt)
+    threading.Thread(target=keep_watch, daemon=True).start()
     try:
-        indices = {
-            threads.submit(feed, scenario.packed, entrant.packed, seed): index
-            for index, (scenario, entrant, seed) in enumerate(jobs)
-        }
+        with closing(way(jobs)) as outcomes:
+            for index, outcome in outcomes if jobs else ():
+                yield index, outcome
+                finished.add(index)
+                while first in finished:
+                    since, first = time.monotonic(), first + 1
+    except KeyboardInterrupt as stop:
+        for job in jobs[first : first + 1]:
+            stop.add_note(f"It was playing {job}.")
+        raise
+    finally:
+        over.set()
+
+
+def _in_process(jobs: Sequence[Job]) -> Finished:
+    # One thread, as in a child: the order of a sum can depend on the number of threads.
+    with threadpool_limits(1):
+        for index, (_, scenario, entrant, terms) in enumerate(jobs):
+            work = partial(play, scenario.contents, entrant.contents, terms.seed)
+            yield index, terms.watched(work)
+
+
+def _in_children(idle: "LifoQueue[Worker]", jobs: Sequence[Job]) -> Finished:
+    def feed(job: Job) -> Outcome:
+        worker = idle.get()
+        try:
+            return worker.play(job.scenario.packed, job.entrant.packed, job.terms)
+        finally:
+            idle.put(worker)
+
+    threads = ThreadPoolExecutor(idle.qsize())
+    try:
+        indices = {threads.submit(feed, job): index for index, job in enumerate(jobs)}
         for future in as_completed(indices):
             yield indices[future], future.result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.stop()
 
 
-def connect(address: str) -> Any:
-    """A Dask client, to be closed by a `with` statement."""
+def _connect(address: str) -> Any:
     try:
         dask = import_module("distributed")
     except ImportError:
@@ -107,14 +124,15 @@ def connect(address: str) -> Any:
     return dask.Client(address, timeout=10, set_as_default=False)
 
 
-def on_cluster(jobs: Sequence[Job], client: Any) -> Finished:
+def _on_cluster(client: Any, jobs: Sequence[Job]) -> Finished:
     """Dask reruns what a dead worker held, and gives up on a run that keeps killing workers."""
     dask = import_module("distributed")
     # As tasks, parcels are sent once and outlive the workers that hold them.
-    parcels = {parcel for job in jobs for parcel in job[:2]}
-    sent = {parcel: client.submit(bytes, parcel.packed, pure=False) for parcel in parcels}
-    arguments = zip(*((sent[s], sent[e], seed) for s, e, seed in jobs), strict=True)
-    futures = client.map(_play_on_dask, *map(list, arguments), sweep=client.id, pure=False)
+    send = cache(lambda parcel: client.submit(bytes, parcel.packed, pure=False))
+    columns = zip(
+        *((send(job.scenario), send(job.entrant), job.terms) for job in jobs), strict=True
+    )
+    futures = client.map(_play_on_dask, *map(list, columns), sweep=client.id, pure=False)
     indices = {future.key: index for index, future in enumerate(futures)}
     for future in dask.as_completed(futures, loop=client.loop):
         try:
@@ -125,47 +143,10 @@ def on_cluster(jobs: Sequence[Job], client: Any) -> Finished:
         future.release()
 
 
-class _Worker:
-    """A process that plays one run at a time, so that its death costs one run."""
-
-    def __init__(self) -> None:
-        self._pool: Any = None
-        self._stopped = False
-        self._lock = threading.Lock()
-
-    def play(self, scenario: bytes, entrant: bytes, seed: int) -> Outcome:
-        for _ in range(2):
-            try:
-                return self._submit(scenario, entrant, seed).result()
-            except BrokenExecutor as error:
-                self._pool, cause = None, error
-        return Outcome("failed", f"{cause}\nIts process died twice in this run.")
-
-    def stop(self) -> None:
-        with self._lock:
-            self._stopped = True
-        if pool := self._pool:
-            pool.shutdown(kill_workers=True)
-
-    def _submit(self, *job: bytes | int) -> Future[Outcome]:
-        with self._lock:
-            if self._stopped:
-                raise CancelledError
-            self._pool = self._pool or ProcessPoolExecutor(
-                1,
-                timeout=_IDLE_SECONDS,
-                env=_ONE_THREAD,
-                initializer=_serve,
-                initargs=(os.getpid(),),
-            )
-            future: Future[Outcome] = self._pool.submit(_play, *job)
-            return future
-
-
 _dask_thread = threading.local()
 
 
-def _play_on_dask(scenario: bytes, entrant: bytes, seed: int, sweep: str) -> Outcome:
+def _play_on_dask(scenario: bytes, entrant: bytes, terms: Terms, sweep: str) -> Outcome:
     """Play in a child of the Dask worker, started afresh for each sweep.
 
     In the worker itself, Dask's threads would draw from `random` in mid-run and disturb the
@@ -173,42 +154,8 @@ def _play_on_dask(scenario: bytes, entrant: bytes, seed: int, sweep: str) -> Out
     """
     if getattr(_dask_thread, "sweep", None) != sweep:
         multiprocessing.current_process().daemon = False  # a daemon may have no children
-        _dask_thread.sweep, _dask_thread.worker = sweep, _Worker()
-    worker: _Worker = _dask_thread.worker
-    return worker.play(scenario, entrant, seed)
-
-
-def _play(scenario: bytes, entrant: bytes, seed: int) -> Outcome:
-    with redirect_stdout(sys.stderr):
-        try:
-            pair: tuple[Scenario, Entrant] = _unpack(scenario), _unpack(entrant)
-        except Exception:
-            return Outcome("failed", traceback.format_exc())
-        return play(*pair, seed)
-
-
-_verified: set[str] = set()  #: digests that this process's code has matched
-
-
-def _unpack(packed: bytes) -> Any:
-    _, contents, modules, code = pickle.loads(packed)
-    if code not in _verified and code_digest(modules) != code:
-        raise RuntimeError(
-            "this worker's code differs from the sweep's: a file was edited while the sweep ran, "
-            "or the worker has other versions installed"
-        )
-    _verified.add(code)
-    return contents
-
-
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+        if earlier := getattr(_dask_thread, "worker", None):
+            earlier.stop()
+        _dask_thread.sweep, _dask_thread.worker = sweep, Worker()
+    worker: Worker = _dask_thread.worker
+    return worker.play(scenario, entrant, terms)

@@ -33,6 +33,8 @@ def totals(results):
 
 def command(capsys, *arguments):
     """Run `mnl-gym` in this process; return its exit status, standard output and standard error."""
+    if arguments[0] == "compare":  # a child process takes seconds to start
+        arguments = (*arguments, "--no-isolate")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", ["mnl-gym", *map(str, arguments)])
         patch.setattr(sys, "path", list(sys.path))

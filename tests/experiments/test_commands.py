@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -148,6 +151,28 @@ def test_a_damaged_manifest_is_named(capsys):
 
 def test_reproduce_finds_a_module_here_and_keeps_its_traceback(capsys, tmp_path):
     write_agent(tmp_path / "faulty.py", "int('x')", build="self.off_policy = True")
-    with pytest.raises(RuntimeError, match="faulty:Mine failed") as failure:
-        command(capsys, "reproduce", "table4", "--agent=faulty:Mine", "--seeds=1")
-    assert "invalid literal" in str(failure.value.__cause__)
+    status, _, errors = command(capsys, "reproduce", "table4", "--agent=faulty:Mine", "--seeds=1")
+    assert status == 1
+    assert "faulty:Mine failed" in errors
+    assert "invalid literal" in errors
+
+
+def program(*arguments, **variables):
+    """`mnl-gym` in a process of its own."""
+    line = [sys.executable, "-m", "mnl_gym.cli", *arguments]
+    return subprocess.run(line, capture_output=True, env=os.environ | variables)
+
+
+def test_no_agent_can_end_the_command_or_break_its_json(tmp_path):
+    top = "import atexit, os\nos.write(1, b'loading')\natexit.register(print, 'leaving')"
+    noisy = write_agent(tmp_path / "noisy.py", top=top, build="os.system('echo building')")
+    quits = write_agent(tmp_path / "quits.py", top="import os", build="os._exit(0)")
+    done = program("compare", *FLAGS, "--agent", quits, "--agent", noisy, "--seeds=1", "--json")
+    assert done.returncode == 1
+    assert [row["status"] for row in json.loads(done.stdout)["rows"]] == ["failed", "ok"]
+    assert all(word in done.stderr for word in (b"loading", b"building", b"leaving"))
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page():
+    done = program("reproduce", "table3", PYTHONIOENCODING="cp1252")
+    assert (done.returncode, "ζ" in done.stdout.decode()) == (0, True)

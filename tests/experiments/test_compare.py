@@ -94,7 +94,7 @@ def test_labels_say_which_constants():
         "random",
         "random #2",
     ]
-    assert compare({"Ours": "ucb-mnl"}, seeds=1).rows[0].label == "Ours (tuned)"
+    assert compare({"Ours": "ucb-mnl"}, seeds=1).rows[0].label == "Ours"
 
 
 def test_order_does_not_matter_even_to_global_generators(tmp_path):

@@ -32,7 +32,7 @@ def report(tmp_path_factory):
 
 def test_every_file_is_written(report):
     _, out = report
-    assert {path.name for path in out.iterdir()} == {*REPORT_FILES, "runs", "sweep.json"}
+    assert {path.name for path in out.iterdir()} == {*REPORT_FILES, "runs", "sweep.json", ".lock"}
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in out.glob("*.png"))
     assert all(path.read_bytes().startswith(b"%PDF") for path in out.glob("*.pdf"))
 
@@ -90,9 +90,9 @@ def test_the_page_in_chromium(report):
     for expected in [
         *HOSTILE[:3],
         "<i>boom</i>",
-        "UCB (theory)",
+        "UCB",
         "Best (knows the truth)",
-        "Replayer (tuned): n/a",
+        "Replayer: n/a",
         "Seeds: 0 to 3",
         "Student's t",
         f"numpy {results.versions['numpy']}",

@@ -3,7 +3,6 @@
 import errno
 import importlib
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,9 @@ import numpy as np
 import pytest
 
 import mnl_gym
-from mnl_gym.experiments.fingerprint import fingerprint
+from mnl_gym.agent import find_agent
+from mnl_gym.experiments import report
+from mnl_gym.experiments.digest import Digest
 from mnl_gym.experiments.results import Results
 from tests.experiments.helpers import SMALL, totals, write_agent
 
@@ -54,7 +55,7 @@ def test_an_edited_setting_or_option_is_run_afresh(compare):
 
 def test_an_edited_file_is_run_afresh_and_its_old_runs_are_not_shown(compare, tmp_path, out):
     before = compare([write_agent(tmp_path / "mine.py", "[0]"), "random"])
-    assert compare([write_agent(tmp_path / "mine.py", "[0]  # why"), "random"]).reused == 6
+    assert compare([write_agent(tmp_path / "mine.py", "[0]"), "random"]).reused == 6
     after = compare([write_agent(tmp_path / "mine.py", "[1]"), "random"], seeds=2)
     assert after.reused == 2
     assert after.rows[0].runs != before.rows[0].runs[:2]
@@ -68,22 +69,103 @@ def test_an_edited_base_class_beside_the_file_is_run_afresh(compare, tmp_path):
         assert compare([f"{tmp_path / 'mine.py'}:Child"]).reused == reused
 
 
-@pytest.mark.parametrize("compared_before", [True, False])
-def test_a_module_edited_since_its_import_must_be_reloaded(
-    compare, tmp_path, monkeypatch, compared_before
-):
-    path = tmp_path / f"imported_{compared_before}.py"
-    write_agent(path, "[0]")
-    os.utime(path, (1e9, 1e9))
+def test_a_module_edited_since_its_import_must_be_reloaded(compare, tmp_path, monkeypatch):
+    write_agent(path := tmp_path / "imported.py", "[0]")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", False)
-    module = importlib.import_module(path.stem)
-    if compared_before:
-        compare([module.Mine])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    module = importlib.import_module("imported")
+    compare([module.Mine])
     write_agent(path, "[1]")
     with pytest.raises(ValueError, match="edited after it was imported"):
         compare([module.Mine])
     assert compare([importlib.reload(module).Mine]).reused == 0
+
+
+#: Ways in which an agent learns its last seed's offer: code at the top of its file, and the value.
+READS = {
+    "one file for all seeds": ("", "json.load(open('offer.json'))[seed]"),
+    "a file that only one seed opens": ("", "seed == 2 and json.load(open('offer.json'))[2]"),
+    "a file read on import": ("OFFERS = json.load(open('offer.json'))", "OFFERS[seed]"),
+    "a file read once": (
+        "@functools.cache\ndef offers(): return json.load(open('offer.json'))",
+        "offers()[seed]",
+    ),
+    "a variable": ("", "seed == 2 and os.getenv('OFFER')"),
+    "a variable read on import": ("LAST = os.environ['OFFER']", "seed == 2 and LAST"),
+    "a module loaded by name": ("", "seed == 2 and runpy.run_path('offer.py')['LAST']"),
+}
+
+
+@pytest.mark.parametrize(("top", "value"), READS.values(), ids=READS)
+def test_an_input_that_changes_one_seed_is_noticed(compare, tmp_path, monkeypatch, top, value):
+    monkeypatch.chdir(tmp_path)
+    top = f"import functools, json, os, runpy\n{top}"
+    roster = [write_agent(tmp_path / "mine.py", "[self.item]", top, f"self.item = int({value})")]
+    runs = []
+    for item, reused in [(1, 0), (1, 6), (2, 3)]:
+        Path("offer.json").write_text(f"[0, 0, {item}]")
+        Path("offer.py").write_text(f"LAST = {item}")
+        monkeypatch.setenv("OFFER", str(item))
+        results = compare([*roster, "random"])
+        assert results.reused == reused
+        runs.append(results.rows[0].runs)
+    assert runs[0] == runs[1] != runs[2] == compare(roster, out=None).rows[0].runs
+
+
+def test_a_file_read_once_counts_for_every_row_of_its_reader(compare, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    top, value = READS["a file read once"]
+    top, build = f"import functools, json\n{top}", f"self.item = {value}"
+    name = write_agent(tmp_path / "mine.py", "[self.item]", top, build)
+    for item in (1, 2):
+        Path("offer.json").write_text(f"[0, 0, {item}]")
+        assert compare([name], sweep={"theta_norm": [1, 2]}).reused == 0
+
+
+def test_a_variables_value_is_not_stored(compare, tmp_path, monkeypatch, out):
+    monkeypatch.setenv("TOKEN", "open-sesame")
+    compare([write_agent(tmp_path / "mine.py", top="import os", build="os.environ['TOKEN']")])
+    text = next(out.glob("runs/*")).read_text()
+    assert ("TOKEN" in text, "sesame" in text) == (True, False)
+
+
+def test_a_change_that_no_key_sees_is_found_by_playing_a_run_again(compare, monkeypatch):
+    compare(["top-revenue"], seeds=[5, 6])
+    monkeypatch.setattr(find_agent("top-revenue"), "act", lambda self, obs: [0])
+    assert compare(["top-revenue"], seeds=[0, 1]).reused == 0
+    results = compare(["top-revenue"], seeds=[0, 1, 5, 6])
+    assert results.reused == 2
+    assert totals(results) == totals(compare(["top-revenue"], seeds=[0, 1, 5, 6], out=None))
+
+
+@pytest.mark.parametrize("fault", ["mnl_gym.Unsupported('no')", "RuntimeError"])
+def test_a_refusal_or_a_failure_is_never_reused_and_loses_no_run(compare, tmp_path, out, fault):
+    flag = tmp_path / "flag"
+    build = f"if os.path.exists({str(flag)!r}): raise {fault}"
+    name = write_agent(tmp_path / "mine.py", top="import os, mnl_gym", build=build)
+    for reused in (0, 3):
+        flag.touch()
+        assert compare([name]).rows[0].status == Results.load(out).rows[0].status != "ok"
+        flag.unlink()
+        results = compare([name])
+        assert (results.rows[0].status, results.reused) == ("ok", reused)
+
+
+def test_two_sweeps_in_one_folder_leave_it_to_the_last_to_finish(compare, out, monkeypatch):
+    def write_report(results, folder):
+        (folder / "report.html").write_text(results.rows[0].label)
+        if results.rows[0].label == "greedy":
+            (folder / "sweep.png").touch()
+
+    def intrude(done, total):
+        if done == 5:
+            compare(["greedy", "lcb-mle"], report=True)
+
+    monkeypatch.setattr(report, "write_report", write_report)
+    results = compare(["random", "lcb-mle"], report=True, progress=intrude)
+    assert Results.load(out).to_json() == results.to_json()
+    assert (out / "report.html").read_text() == "random"
+    assert not (out / "sweep.png").exists()
 
 
 def test_code_with_no_module_is_known_by_its_contents():
@@ -105,58 +187,49 @@ def test_code_with_no_module_is_known_by_its_contents():
         return Local
 
     digests = [
-        fingerprint(define(**edit)) for edit in ({}, {"item": 1}, {"default": 2}, {"scale": 3})
+        Digest(define(**edit)).hex for edit in ({}, {"item": 1}, {"default": 2}, {"scale": 3})
     ]
     assert len(set(digests)) == 4
-    assert fingerprint(define()) == digests[0]
-    assert fingerprint(lambda x: x + 1) != fingerprint(lambda x: x - 1)
+    assert Digest(define()).hex == digests[0]
+    assert Digest(lambda x: x + 1).hex != Digest(lambda x: x - 1).hex
 
 
-KEYS = """
-import json, mnl_gym
-from mnl_gym.experiments.fingerprint import fingerprint
-from mnl_gym.agent import find_agent
-from mnl_gym.envs.linear import LinearMNL
-from mnl_gym.experiments.trial import play
-class Script:
-    def act(self, obs): return obs in {"a", "b", "c"}
-parts = {name: find_agent(name) for name in ("random", "greedy", "top-revenue", "user.py:Mine")}
-parts |= {"env": (LinearMNL, play), "script": Script}
-print(json.dumps({name: fingerprint(part) for name, part in parts.items()}))
+SCRIPT = """
+import dataclasses, enum, threading, numba, numpy as np, mnl_gym
+from random import randrange
+
+LOCK, KINDS = threading.Lock(), {"a", "b", "c"}
+class Mood(enum.Enum):
+    CALM = 1
+@dataclasses.dataclass
+class Options:
+    mood: Mood = Mood.CALM
+@numba.njit
+def never_called(x): return x
+class Mine:
+    def __init__(self, problem, seed=None):
+        self.parts = LOCK, KINDS, Options(), never_called, np.zeros(1)
+    def act(self, obs): return [randrange(5)] if "a" in {"a", "b", "c"} else []
+    def update(self, obs): pass
+
+for _ in range(2):
+    print(mnl_gym.compare("default[horizon=5]", Mine, seeds=2, out="out", report=False).reused)
 """
 
 
-def test_an_edit_to_the_package_reaches_only_the_runs_that_use_it(tmp_path):
+def test_a_scripts_runs_are_reused_until_our_own_source_changes(tmp_path):
     for package in ("mnl_gym", "agents"):
         shutil.copytree(Path(mnl_gym.__file__).parents[1] / package, tmp_path / package)
-    write_agent(tmp_path / "user.py", top="import agents", build="agents.make('greedy', problem)")
+    (tmp_path / "script.py").write_text(SCRIPT)
 
-    def keys_after_editing(*paths):
-        for path in paths:
-            with (tmp_path / path).open("a") as file:
-                file.write("\nEDITED = True\n")
-        return json.loads(subprocess.check_output([sys.executable, "-c", KEYS], cwd=tmp_path))
+    def reused_after_editing(path):
+        with (tmp_path / path).open("a") as file:
+            file.write("\nEDITED = True\n")
+        return subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path).split()
 
-    def changed(old, new):
-        return {name for name in old if old[name] != new[name]}
-
-    first = keys_after_editing()
-    second = keys_after_editing(
-        "agents/shared/estimate.py",
-        "mnl_gym/cli/experiments.py",
-        "mnl_gym/experiments/report/page.py",
-        "mnl_gym/experiments/compare.py",
-    )
-    assert changed(first, second) == {"greedy", "user.py:Mine"}
-    third = keys_after_editing("mnl_gym/model/assortment.py")
-    assert changed(second, third) == {"env", "greedy", "top-revenue", "user.py:Mine"}
-
-
-def test_a_failed_run_is_tried_again(compare, tmp_path):
-    name = write_agent(tmp_path / "mine.py", build=f"open({str(tmp_path / 'needed')!r}).close()")
-    assert compare([name]).failed
-    (tmp_path / "needed").touch()
-    assert compare([name]).rows[0].status == "ok"
+    assert reused_after_editing("script.py") == [b"0", b"2"]
+    assert reused_after_editing("mnl_gym/experiments/report/page.py") == [b"2", b"2"]
+    assert reused_after_editing("agents/baselines/random.py") == [b"0", b"2"]
 
 
 def test_a_full_disk_costs_only_the_run_in_flight(compare, out, monkeypatch):

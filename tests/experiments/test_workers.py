@@ -10,7 +10,7 @@ import time
 import pytest
 
 import mnl_gym
-from mnl_gym.experiments import workers
+from mnl_gym.experiments import parcel, workers
 from tests.experiments.helpers import FLAGS, SMALL, totals, write_agent
 
 
@@ -60,18 +60,30 @@ def test_results_do_not_depend_on_jobs_or_on_a_workers_death(tmp_path):
     assert totals(parallel) == totals(compare(roster))
 
 
-def test_a_run_that_always_kills_its_worker_fails_alone(tmp_path):
-    name = write_agent(tmp_path / "mine.py", top="import os", build="os._exit(1)")
-    results = compare([name, "random"], seeds=1, jobs=2)
-    assert [row.status for row in results.rows] == ["failed", "ok"]
+def test_a_run_that_crashes_or_hangs_is_named_and_fails_alone(tmp_path, monkeypatch, caplog):
+    crashes = write_agent(tmp_path / "crashes.py", top="import os", build="os.abort()")
+    hangs = write_agent(tmp_path / "hangs.py", "[sum(range(10**15))]")
+    compiles = write_agent(
+        tmp_path / "compiles.py",
+        top="import time; from numba.core.compiler_lock import global_compiler_lock",
+        build="with global_compiler_lock: time.sleep(2.5)",
+    )
+    monkeypatch.setattr(workers, "PATIENCE", 0.5)
+    monkeypatch.setattr(workers.log, "handlers", [caplog.handler])
+    hung, crashed, compiled = compare([hangs, crashes, compiles], seeds=1, time_limit=2).rows
+    assert 'crashes.py", line 4' in crashed.reason
+    assert 'hangs.py", line 6' in hung.reason
+    assert hung.reason.endswith("time limit of 2 s.")
+    assert compiled.status == "ok"
+    assert f"{hung.label} in {hung.scenario}, seed 0" in caplog.text
 
 
-def test_a_worker_with_other_code_stores_no_result():
-    parcel = workers.Parcel(None, frozenset({"agents.baselines.random"}))
-    parcel.code = "another digest"
-    outcome = workers._play(parcel.packed, parcel.packed, 0)
-    assert outcome.status == "failed"
-    assert "code differs" in outcome.reason
+def test_a_worker_with_other_code_refuses_the_run(monkeypatch):
+    (sent := parcel.Parcel("contents")).pack()
+    assert parcel.unpack(sent.packed) == "contents"
+    monkeypatch.setattr(parcel, "own_code", lambda: "another digest")
+    with pytest.raises(RuntimeError, match="code differs"):
+        parcel.unpack(sent.packed)
 
 
 def test_a_cluster_that_cannot_see_the_file_and_loses_a_worker(tmp_path):
@@ -122,6 +134,7 @@ def test_a_stopped_sweep_resumes_and_leaves_no_worker(tmp_path, stop, jobs):
     if stop == "SIGINT":
         assert process.returncode == 130
         assert "resume" in errors
+        assert "seed 2" in errors
         assert "Traceback" not in errors
     resumed = compare([name], out=out)
     assert resumed.reused == 2

@@ -2,11 +2,14 @@
 
 import math
 from functools import partial
+from itertools import product
 
 import gymnasium as gym
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 
-from mnl_gym.experiments.paper.reproduction import Figure, Repeat, Reproduction, Row
+from mnl_gym.experiments.compare import Progress
+from mnl_gym.experiments.paper.reproduction import Figure, Reproduction, Row
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model import confidence, pessimism
 from mnl_gym.model.arrays import Floats
@@ -34,10 +37,15 @@ def table3() -> Reproduction:
     return Reproduction("table3", "Table 3: the burn-in constant ζ", "W", 3, rows, [note])
 
 
-def table2(repeat: Repeat) -> Reproduction:
+def table2(seeds: int, jobs: int, progress: Progress) -> Reproduction:
+    calls = (delayed(_ratios)(*case) for case in product(NORMS, range(seeds)))
+    trials = []
+    for trial in Parallel(min(jobs, cpu_count()), return_as="generator")(calls):
+        trials.append(trial)
+        progress(len(trials), len(NORMS) * seeds)
     rows = []
-    for k, (norm, samples) in enumerate(zip(NORMS, repeat(_ratios, NORMS), strict=True)):
-        figures = {}
+    for k, norm in enumerate(NORMS):
+        figures, samples = {}, trials[k * seeds : (k + 1) * seeds]
         by_method = np.array(samples).transpose(1, 2, 0)
         for method, ratios in zip(("theorem1", "lemma9"), by_method, strict=True):
             figures[method] = {

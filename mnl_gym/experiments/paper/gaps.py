@@ -1,18 +1,15 @@
 """Tables 4 to 7: offline agents in the four settings of Appendix F.2."""
 
-import inspect
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
-import gymnasium as gym
-import numpy as np
-
-from mnl_gym.agent import Abilities, Observation, Unsupported, check_options, find_agent, make_agent
-from mnl_gym.experiments.notation import parse_named
-from mnl_gym.experiments.paper.reproduction import Figure, Repeat, Reproduction, Row
-from mnl_gym.experiments.run import run
-from mnl_gym.model.assortment import best_assortment
+from mnl_gym.agent import Abilities
+from mnl_gym.experiments.compare import Progress, compare
+from mnl_gym.experiments.entrants import read_entrants
+from mnl_gym.experiments.paper.reproduction import Figure, Reproduction, Row
+from mnl_gym.experiments.paper.whole_log import FromWholeLog, whole_log
+from mnl_gym.experiments.results import Row as Played
+from mnl_gym.experiments.tune import AgentFailed
 
 PAPER_AGENTS = ("lcb-mle", "lcb-mle-v2", "pasta")
 
@@ -88,86 +85,88 @@ class Entry(NamedTuple):
     """One agent with one set of constants."""
 
     label: str
-    column: str
-    name: str
-    options: dict[str, Any]
+    column: str  #: "tuned" or "theory"
+    agent: Any  #: as `compare` takes it
+    offline: bool  #: whether it is handed the whole log, and does not play the replay
 
 
 def read_entries(agents: Sequence[str]) -> list[Entry]:
-    return [entry for agent in dict.fromkeys(agents) for entry in _entries(agent)]
+    """A published agent plays with both sets of constants, and any other as it is."""
+    entries = []
+    for label in dict.fromkeys(agents):
+        (found,) = read_entrants(label)
+        factory, options = found.entrant.factory, dict(found.entrant.options)
+        columns = {"theory" if found.constants == "theory" else "tuned": options}
+        if found.constants == "tuned" and "constants" not in options:
+            columns["theory"] = options | {"constants": "theory"}
+        offline = Abilities.of(factory).offline
+        for column, own in columns.items():
+            agent = (
+                (FromWholeLog, {"factory": factory, "options": own}) if offline else (label, own)
+            )
+            entries.append(Entry(label, column, agent, offline))
+    return entries
 
 
-def offline_table(name: str, entries: list[Entry], repeat: Repeat) -> Reproduction:
+def offline_table(
+    name: str, entries: list[Entry], seeds: int, progress: Progress, **how: Any
+) -> Reproduction:
+    """One of `DESIGNS`. `how` goes to `compare`."""
     design = DESIGNS[name]
-    trials = repeat(partial(_trial, design, entries), list(design.paper))
+    others = [entry for entry in entries if entry.label not in PAPER_AGENTS]
+    if seeds > 1:  # one seed first, so that an agent that cannot play is refused at once
+        _play(design, others, 1, lambda *_: None, how)
+    played = _play(design, entries, seeds, progress, how)
     rows = []
-    for (setting, printed), outcomes in zip(design.paper.items(), trials, strict=True):
+    for place, (setting, printed) in enumerate(design.paper.items()):
         figures: dict[str, dict[str, Figure]] = {entry.label: {} for entry in entries}
         for agent, value in zip(PAPER_AGENTS, printed, strict=True):
             if agent in figures:
                 figures[agent]["paper"] = Figure(value)
-        for k, (label, column, *_) in enumerate(entries):
-            gaps, revenues = np.transpose([each[k] for each in outcomes if k in each])
-            figures[label][column] = Figure.mean(revenues if design.mixture else gaps)
+        for label, column, *_ in entries:
+            row = played[label, column][place]
+            gaps, best = row.values("gap"), row.values("benchmark") / row.values("rounds")
+            figures[label][column] = Figure.mean(best - gaps if design.mixture else gaps)
             if design.mixture:
                 figures[label][f"{column} gap"] = Figure.mean(gaps)
         rows.append(Row(setting, figures))
-    seeds = len(trials[0])
     notes = [f"Mean ± standard error over {seeds:,} instances; the paper has 10."]
-    if seeds > SLOW_SEEDS and any(entry[:2] == SLOW for entry in entries):
+    if seeds > SLOW_SEEDS and SLOW in played:
         notes.append(f"{SLOW[0]} is slow with theory constants, and runs the first {SLOW_SEEDS}.")
     if design.mixture:
         notes.append("A gap is to the exact optimum of the mixture.")
     return Reproduction(name, design.title, design.varied, 4, rows, notes)
 
 
-def _entries(agent: str) -> list[Entry]:
-    """A published agent with both sets of constants; any other as it is."""
-    name, options = parse_named(agent)
-    check_options(name, factory := find_agent(name), options)
-    constants = inspect.signature(factory).parameters.get("constants")
-    if "constants" in options or constants is None or constants.default != "tuned":
-        return [
-            Entry(
-                agent, "theory" if options.get("constants") == "theory" else "tuned", name, options
-            )
-        ]
-    return [Entry(agent, c, name, options | {"constants": c}) for c in ("tuned", "theory")]
+def _play(
+    design: Design, entries: list[Entry], seeds: int, progress: Progress, how: dict[str, Any]
+) -> dict[tuple[str, str], list[Played]]:
+    """Each entry's rows, from one sweep for each kind of agent and number of seeds."""
+    sweeps: dict[tuple[bool, int], list[Entry]] = {}
+    for entry in entries:
+        count = min(seeds, SLOW_SEEDS) if entry[:2] == SLOW else seeds
+        sweeps.setdefault((entry.offline, count), []).append(entry)
+    total = len(design.paper) * sum(count * len(group) for (_, count), group in sweeps.items())
+    played, before = {}, 0
 
+    def advance(done: int, _: int) -> None:
+        progress(before + done, total)
 
-def _trial(
-    design: Design, entries: list[Entry], setting: float, seed: int
-) -> dict[int, tuple[float, float]]:
-    """Each entry's gap and expected revenue on one instance and its log."""
-    keywords: dict[str, Any] = {design.keyword: setting}
-    env = gym.make("OfflineMNL-v0", task=design.task, instance_seed=seed, **keywords)
-    obs, _ = env.reset(seed=seed)
-    best = env.step([])[4]["regret"]  # offering nothing forgoes the whole optimum
-    outcomes = {}
-    for k, entry in enumerate(entries):
-        if entry[:2] == SLOW and seed >= SLOW_SEEDS:
-            continue
-        agent = None
-        try:
-            agent = make_agent(entry.name, env, seed, **entry.options)
-            gap = _gap(agent, env, obs, seed)
-        except ValueError as error:
-            if agent is None or isinstance(error, Unsupported):
-                raise ValueError(f"cannot use agent {entry.label!r}: {error}") from error
-            # A fault in the agent's code is no bad input, and its author needs the traceback.
-            raise RuntimeError(f"{entry.label} failed on seed {seed}") from error
-        outcomes[k] = (gap, best - gap)
-    return outcomes
-
-
-def _gap(agent: Any, env: gym.Env[Any, Any], obs: Observation, seed: int) -> float:
-    """The gap of what the agent recommends after the whole log."""
-    if Abilities.of(agent).offline:
-        agent.fit(env.get_wrapper_attr("log"))
-        with np.errstate(divide="ignore"):
-            utilities = np.log(agent.attractions(obs["features"]))
-        capacity = env.get_wrapper_attr("problem").capacity
-        return float(env.step(best_assortment(utilities, obs["revenues"], capacity))[4]["regret"])
-    gap = run(env, agent, seed).regret[-1]
-    env.reset(seed=seed)
-    return float(gap)
+    for (offline, count), group in sweeps.items():
+        rows = compare(
+            (whole_log, {"task": design.task}) if offline else design.task,
+            [entry.agent for entry in group],
+            seeds=count,
+            sweep={design.keyword: list(design.paper)},
+            progress=advance,
+            **how,
+        ).rows
+        before += count * len(rows)
+        for place, entry in enumerate(group):
+            played[entry[:2]] = own = rows[place :: len(group)]
+            for row in own:
+                if row.status == "n/a":
+                    raise ValueError(f"cannot use agent {entry.label!r}: {row.reason}")
+                if row.status == "failed":
+                    raise AgentFailed(f"{entry.label} failed:\n{row.reason}")
+    return played

@@ -1,14 +1,12 @@
 """A recomputed table, as JSON and as text."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-#: Calls `trial(setting, seed)` for each setting and seed, and lists the results by setting.
-Repeat = Callable[[Callable[[Any, int], Any], Sequence[float]], list[list[Any]]]
+from mnl_gym.experiments.statistics import standard_error
 
 
 @dataclass(frozen=True)
@@ -20,8 +18,8 @@ class Figure:
     @classmethod
     def mean(cls, samples: ArrayLike) -> Self:
         values = np.asarray(samples, dtype=np.float64)
-        n = len(values)
-        return cls(float(values.mean()), float(values.std(ddof=1) / n**0.5) if n > 1 else None, n)
+        error = float(standard_error(values)) if len(values) > 1 else None
+        return cls(float(values.mean()), error, len(values))
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
+from mnl_gym.experiments.notation import printable
 from mnl_gym.experiments.report.figures import Picture
-from mnl_gym.experiments.report.tables import Scoreboard, method, name_of, printable, tables
+from mnl_gym.experiments.report.tables import Scoreboard, method, name_of, tables
 from mnl_gym.experiments.results import Results, Standing
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from mnl_gym.experiments.notation import spell
+from mnl_gym.experiments.notation import printable, spell
 from mnl_gym.experiments.results import Results, Row, Standing
 from mnl_gym.experiments.statistics import METHOD, Interval
 
@@ -36,11 +36,6 @@ def tables(results: Results) -> list[Scoreboard]:
 def by_rank(group: list[Standing]) -> list[Standing]:
     """The ranked, then the unranked, then those with no figures."""
     return sorted(group, key=lambda standing: (standing.score is None, standing.rank or math.inf))
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with control characters spelt out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def name_of(row: Row) -> str:

@@ -1,0 +1,156 @@
+"""A child process that plays one run at a time, so that its death costs one run."""
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, TextIO
+
+from joblib.externals.loky import ProcessPoolExecutor
+from numba.core import event
+
+from mnl_gym.experiments.inputs import watch
+from mnl_gym.experiments.outcome import Outcome
+from mnl_gym.experiments.parcel import unpack
+from mnl_gym.experiments.trial import play
+
+_IDLE_SECONDS = 30  #: after which the process ends
+_ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
+} | {"VECLIB_MAXIMUM_THREADS": "1"}
+
+
+class Terms(NamedTuple):
+    """How to play a run."""
+
+    seed: int
+    #: Inputs to record besides those that the run reads. None records nothing.
+    inputs: tuple[str, ...] | None
+    time_limit: float | None
+
+    def watched(self, work: Callable[[], Outcome]) -> Outcome:
+        with watch(self.inputs) as inputs:
+            return replace(work(), inputs=inputs)
+
+
+class Worker:
+    """The parent's end. The child starts with the first run, and again after each death."""
+
+    def __init__(self) -> None:
+        self._pool: Any = None
+        self._stopped = False
+        self._lock = threading.Lock()
+        self._folder = TemporaryDirectory(prefix="mnl-gym-", ignore_cleanup_errors=True)
+        self._last_words = Path(self._folder.name, "stack.txt")
+
+    def play(self, scenario: bytes, entrant: bytes, terms: Terms) -> Outcome:
+        """A run whose process dies gets a second try, since the cause may lie outside it."""
+        for _ in range(2):
+            try:
+                return self._submit(scenario, entrant, terms).result()
+            except BrokenExecutor as error:
+                self._pool, cause = None, error
+            stacks = self._last_words.read_text(errors="replace").strip()
+            if stacks.startswith("Timeout"):
+                main_thread = stacks.rpartition("(most recent call first):\n")[2]
+                stopped = f"Stopped at the time limit of {terms.time_limit:g} s."
+                return Outcome("failed", f"Most recent call first:\n{main_thread}\n{stopped}")
+        return Outcome("failed", f"{stacks or cause}\nIts process ended twice in this run.")
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+        if pool := self._pool:
+            pool.shutdown(kill_workers=True)
+        self._folder.cleanup()
+
+    def _submit(self, *job: Any) -> Future[Outcome]:
+        with self._lock:
+            if self._stopped:
+                raise CancelledError
+            if self._pool is None:
+                self._last_words.write_text("")
+                self._pool = ProcessPoolExecutor(
+                    1,
+                    timeout=_IDLE_SECONDS,
+                    env=_ONE_THREAD,
+                    initializer=_serve,
+                    initargs=(os.getpid(), self._last_words),
+                )
+            future: Future[Outcome] = self._pool.submit(_play, *job, self._last_words)
+            return future
+
+
+def _serve(parent: int, last_words: Path) -> None:
+    """Keep off standard output, leave Ctrl-C to the parent, and do not outlive it."""
+
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    faulthandler.enable(_opened(last_words), all_threads=False)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=follow_parent, daemon=True).start()
+
+
+@cache
+def _opened(path: Path) -> TextIO:
+    return path.open("a")
+
+
+def _play(scenario: bytes, entrant: bytes, terms: Terms, last_words: Path) -> Outcome:
+    def work() -> Outcome:
+        pair = unpack(scenario), unpack(entrant)
+        limit = terms.time_limit
+        with _Deadline(limit, _opened(last_words)) if limit else nullcontext():
+            return play(*pair, terms.seed)
+
+    try:
+        return terms.watched(work)
+    except BaseException:
+        return Outcome("failed", traceback.format_exc())
+
+
+class _Deadline(event.Listener):  # type: ignore[misc]
+    """Ends the process, leaving its stack in a file. The clock stands while numba compiles.
+
+    faulthandler's timer needs no interpreter lock, so it also ends a loop in compiled code.
+    """
+
+    def __init__(self, seconds: float, file: TextIO) -> None:
+        self._left, self._file, self._holds = seconds, file, 1
+
+    def __enter__(self) -> None:
+        event.register("numba:compiler_lock", self)
+        self.on_end(None)
+
+    def __exit__(self, *_: object) -> None:
+        self.on_start(None)
+        event.unregister("numba:compiler_lock", self)
+
+    def on_start(self, _: object) -> None:
+        if self._holds == 0:
+            faulthandler.cancel_dump_traceback_later()
+            self._left -= time.monotonic() - self._since
+        self._holds += 1
+
+    def on_end(self, _: object) -> None:
+        self._holds -= 1
+        if self._holds == 0:
+            self._since: float = time.monotonic()
+            seconds = min(max(self._left, 1e-3), 1e9)
+            faulthandler.dump_traceback_later(seconds, exit=True, file=self._file)
