@@ -1,13 +1,7 @@
 """`greedy`: the best assortment for the current estimate."""
 
-import math
-
-from agents.shared.estimate import REFIT, RunningEstimate
-from agents.shared.history import shown_features
-from agents.shared.offers import greedy_offer
-from agents.shared.setup import Refit
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Ints
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import REFIT, Estimate, Floats, Ints, Refit
 
 GRID = {"ridge": tuple(round(0.05 * 1.4**k, 3) for k in range(16))}
 
@@ -24,14 +18,14 @@ class Greedy:
     def __init__(
         self, problem: Problem, seed: int | None = None, ridge: float = 4.0, refit: Refit = REFIT
     ) -> None:
-        self._estimate = RunningEstimate(problem, ridge, unit_free=True, refit=refit)
-        self._capacity, self._outside = problem.capacity, math.log(problem.outside_weight)
+        self.estimate = Estimate(problem, ridge, refit)
+
+    @property
+    def theta(self) -> Floats:
+        return self.estimate.theta
 
     def act(self, obs: Observation) -> Ints:
-        self._estimate.observe(obs["features"])
-        return greedy_offer(
-            obs["features"], obs["revenues"], self._estimate.theta, self._capacity, self._outside
-        )
+        return self.estimate.offer(obs)
 
     def update(self, obs: Observation) -> None:
-        self._estimate.add(shown_features(obs), obs["chosen_slot"])
+        self.estimate.update(obs)

@@ -18,4 +18,4 @@ class Oracle:
         return self._truth.best(revenues, rules)
 
     def update(self, obs: Observation) -> None:
-        """It has nothing to learn."""
+        self._shop.customer(obs)  # it learns nothing, but refuses a malformed observation

@@ -16,4 +16,4 @@ class Random:
         return self._shop.random(obs, self._generator)
 
     def update(self, obs: Observation) -> None:
-        """It never learns."""
+        self._shop.customer(obs)  # it learns nothing, but refuses a malformed observation

@@ -18,4 +18,4 @@ class TopRevenue:
         return self._shop.best(obs, self._utilities)
 
     def update(self, obs: Observation) -> None:
-        """It never learns."""
+        self._shop.customer(obs)  # it learns nothing, but refuses a malformed observation

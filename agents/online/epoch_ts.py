@@ -12,19 +12,16 @@ Departures: none.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from agents.shared.epochs import EpochAgent
-from agents.shared.setup import choose_constants
-from mnl_gym.agent import Problem
-from mnl_gym.model.arrays import Floats, positive
-from mnl_gym.model.seeds import stream
+from agents.online.epochs import EpochAgent, draw_log_attractions
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import Floats, choose_constants, positive, stream
 
 
 @dataclass(frozen=True)
 class Constants:
     prior: float  #: the prior is Beta(prior, prior)
     sharpness: float  #: multiplies both of the posterior's parameters
+    radius_scale: float = 1.0  #: multiplies a draw's spread, by dividing `sharpness` by its square
 
 
 THEORY = Constants(prior=1.0, sharpness=1.0)
@@ -42,15 +39,13 @@ class EpochTs(EpochAgent):
     ) -> None:
         super().__init__(problem)
         self.constants = c = choose_constants(constants, overrides, TUNED, lambda: THEORY)
-        self._prior, self._sharpness = (
-            positive("prior", c.prior),
-            positive("sharpness", c.sharpness),
+        self._prior = positive("prior", c.prior)
+        self._sharpness = (
+            positive("sharpness", c.sharpness) / positive("radius_scale", c.radius_scale) ** 2
         )
         self._generator = stream(seed, "agent")
 
-    def attractions_now(self) -> Floats:
-        b = self._generator.beta(
-            self._sharpness * (self._prior + self.epochs),
-            self._sharpness * (self._prior + self.purchases),
-        )
-        return 1 / np.maximum(b, 1e-300) - 1
+    def log_attractions(self, obs: Observation) -> Floats:
+        idle = self._sharpness * (self._prior + self.epochs)
+        sold = self._sharpness * (self._prior + self.purchases)
+        return draw_log_attractions(self._generator, idle, sold)

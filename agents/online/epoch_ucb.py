@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from agents.shared.epochs import EpochAgent
-from agents.shared.setup import choose_constants
-from mnl_gym.agent import Problem
-from mnl_gym.model.arrays import Floats
+from agents.online.epochs import EpochAgent
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import Floats, choose_constants
+from mnl_gym.toolkit.kernels import kernel
 
 
 @dataclass(frozen=True)
 class Constants:
     scale: float  #: of the logarithm in the bonus
     initial: float  #: the index of an item that was never offered
+    radius_scale: float = 1.0  #: multiplies the whole bonus
 
 
 THEORY = Constants(scale=48.0, initial=1.0)
@@ -41,9 +42,23 @@ class EpochUcb(EpochAgent):
         super().__init__(problem)
         self.constants = choose_constants(constants, overrides, TUNED, lambda: THEORY)
 
-    def attractions_now(self) -> Floats:
-        epochs = np.maximum(self.epochs, 1)
-        mean = self.purchases / epochs
-        bonus = self.constants.scale * math.log(math.sqrt(len(epochs)) * self.epoch + 1) / epochs
-        index = mean + np.sqrt(mean * bonus) + bonus
-        return np.where(self.epochs > 0, index, self.constants.initial)
+    def log_attractions(self, obs: Observation) -> Floats:
+        c = self.constants
+        confidence = c.scale * math.log(math.sqrt(len(self.epochs)) * self.epoch + 1)
+        return _log_indices(
+            self.epochs, self.purchases, confidence, float(c.radius_scale), float(c.initial)
+        )
+
+
+@kernel
+def _log_indices(
+    epochs: Floats, purchases: Floats, confidence: float, radius_scale: float, initial: float
+) -> Floats:
+    logs = np.empty(len(epochs))
+    for i in range(len(epochs)):
+        index = initial
+        if epochs[i] > 0:
+            mean, bonus = purchases[i] / epochs[i], confidence / epochs[i]
+            index = mean + radius_scale * (math.sqrt(mean * bonus) + bonus)
+        logs[i] = math.log(index)
+    return logs

@@ -14,25 +14,45 @@ Departures: the set is not convex, so each greatest utility is a local one. It i
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from agents.shared.estimate import REFIT, RunningEstimate
-from agents.shared.history import shown_features
-from agents.shared.lemma9 import Constants, require_searchable, set_radius, theory
-from agents.shared.setup import Refit, choose_constants, growth_factor, require_online
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Floats, Ints
-from mnl_gym.model.assortment import optimum
-from mnl_gym.model.jit import kernel
-from mnl_gym.model.linalg import cholesky, dot, matvec, solve, widths
-from mnl_gym.model.regions import GradientSet
-from mnl_gym.model.rules import at_most
+from mnl_gym import Observation, Problem, Unsupported, confidence
+from mnl_gym.toolkit import (
+    REFIT,
+    Estimate,
+    Floats,
+    Ints,
+    Refit,
+    Rules,
+    Units,
+    choose_constants,
+    growth_factor,
+    require_online,
+    utility_bound,
+)
+from mnl_gym.toolkit.kernels import cholesky, dot, kernel, matvec, optimum, solve, widths
 
+#: A search passes over the data several times for each item, at d² a row.
+MAX_ITEMS, MAX_DIM = 1_000, 100
 ANCHORS = 32
 
-# Theory: λ = √(d/W), and a radius of 4 √(d(1 + W)) log(4KtdT).
+
+@dataclass(frozen=True)
+class Constants:
+    radius: float | None  #: the right-hand side of (26); None is 4 √(d(1 + W)) log(4KtdT)
+    ridge: float  #: λ
+    unit_free: bool  #: whether the ridge takes the catalogue's shape
+    radius_scale: float = 1.0  #: multiplies the radius
+
+
+def theory(problem: Problem) -> Constants:
+    ridge = confidence.lemma9_ridge(problem.dim, utility_bound(problem))
+    return Constants(radius=None, ridge=ridge, unit_free=False)
+
+
 TUNED = Constants(radius=1.5, ridge=0.3, unit_free=True)
 GRID = {"radius": (1.0, 1.5, 2.2, 3.0), "ridge": (0.1, 0.3, 1.0, 3.0)}
 
@@ -51,51 +71,67 @@ class OfuMnl:
         **overrides: Any,
     ) -> None:
         require_online(problem)
-        require_searchable(problem)
+        if problem.n_items > MAX_ITEMS or problem.dim > MAX_DIM:
+            raise Unsupported(
+                f"this agent solves a programme for each item, so it serves at most {MAX_ITEMS:,} "
+                f"items and {MAX_DIM} features, not {problem.n_items:,} and {problem.dim:,}"
+            )
         self.constants = c = choose_constants(constants, overrides, TUNED, lambda: theory(problem))
-        self._problem, self._outside = problem, math.log(problem.outside_weight)
-        self._growth, self._due = growth_factor(refit), 0.0
-        self._estimate = RunningEstimate(problem, c.ridge, c.unit_free, min(REFIT, self._growth))
+        self._problem, self._growth, self._due = problem, growth_factor(refit), 0.0
+        self.estimate = Estimate(Units(problem, c.unit_free), c.ridge, min(REFIT, self._growth))
         self._all_items = problem.fixed_design or self._growth == 1
 
+    @property
+    def theta(self) -> Floats:
+        return self.estimate.theta
+
     def act(self, obs: Observation) -> Ints:
-        estimate, features = self._estimate, obs["features"]
-        estimate.observe(features)
-        if estimate.history.customers >= self._due:
+        estimate = self.estimate
+        features, revenues, rules = estimate.units.catalogue(obs)
+        if estimate.customers >= self._due or self._growth == 1:
             self._search(features if self._all_items else features[:ANCHORS])
         reach = self._reach
         if not self._all_items:
             reach = reach[_most_correlated(features, self._anchors)]
-        utilities = _optimistic(features, estimate.theta, estimate.hessian, reach)
-        return optimum(
-            utilities, obs["revenues"], at_most(self._problem.capacity), self._outside, 0.0
-        )
+        outside = estimate.shop.outside
+        return _offer(features, revenues, rules, outside, estimate.mean, estimate.hessian, reach)
 
     def update(self, obs: Observation) -> None:
-        self._estimate.add(shown_features(obs), obs["chosen_slot"])
+        self.estimate.update(obs)
+
+    def _radius(self) -> float:
+        if self.constants.radius is not None:
+            return self.constants.radius
+        p, t = self._problem, self.estimate.customers
+        return confidence.lemma9_radius(t, p.dim, p.capacity, utility_bound(p), 1 / p.horizon)
 
     def _search(self, features: Floats) -> None:
         """Find how many standard errors above its estimate the set reaches, for each row."""
-        problem, estimate = self._problem, self._estimate
-        estimate.refit()
-        customers, theta = estimate.history.customers, estimate.theta
-        radius = set_radius(problem, self.constants, customers, 1 / problem.horizon)
-        greatest = GradientSet(theta, radius, estimate.history.data, estimate.ridge).upper(features)
+        estimate, radius = self.estimate, self.constants.radius_scale * self._radius()
+        gains = estimate.gradient_set(radius).upper(features) - features @ estimate.mean
         factor = cholesky(estimate.hessian)
         errors = widths(factor, features)
         blank = errors == 0  # a zero row, which says nothing of the set
         errors[blank] = 1.0
-        self._reach: Floats = np.where(blank, radius, (greatest - features @ theta) / errors)
+        self._reach: Floats = np.where(blank, radius, gains / errors)
         self._anchors = np.array([solve(factor, x) for x in features]) / errors[:, None]
-        self._due = max(self._growth * customers, 1.0)
+        self._due = max(self._growth * estimate.customers, 1.0)
 
 
 @kernel
-def _optimistic(features: Floats, theta: Floats, hessian: Floats, reach: Floats) -> Floats:
+def _offer(
+    features: Floats,
+    revenues: Floats,
+    rules: Rules,
+    outside: float,
+    theta: Floats,
+    hessian: Floats,
+    reach: Floats,
+) -> Ints:
     utilities, errors = matvec(features, theta), widths(cholesky(hessian), features)
     for i in range(len(utilities)):
         utilities[i] += reach[i] * errors[i]
-    return utilities
+    return optimum(utilities, revenues, rules, outside, 0.0)
 
 
 @kernel

@@ -14,17 +14,20 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from agents.shared.estimate import REFIT
-from agents.shared.gram import GramEstimate
-from agents.shared.history import shown_features
-from agents.shared.setup import Refit, choose_constants, require_online, worst_kappa
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Floats, Ints, whole
-from mnl_gym.model.assortment import optimum
-from mnl_gym.model.jit import kernel
-from mnl_gym.model.linalg import add_scaled, backward, cholesky, matvec
-from mnl_gym.model.rules import at_most
-from mnl_gym.model.seeds import stream
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import (
+    REFIT,
+    Estimate,
+    Floats,
+    Ints,
+    Refit,
+    Units,
+    choose_constants,
+    require_online,
+    stream,
+    whole,
+    worst_kappa,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Constants:
     draws: int  #: M
     ridge: float  #: λ
     unit_free: bool  #: whether the ridge takes the catalogue's shape
+    radius_scale: float = 1.0  #: multiplies α
 
 
 def theory(problem: Problem) -> Constants:
@@ -61,28 +65,19 @@ class TsMnl:
     ) -> None:
         require_online(problem)
         self.constants = c = choose_constants(constants, overrides, TUNED, lambda: theory(problem))
-        self._shape = (whole("draws", c.draws), problem.dim)
-        self._capacity, self._outside = problem.capacity, math.log(problem.outside_weight)
-        self._estimate = GramEstimate(problem, c.ridge, c.unit_free, refit)
+        whole("draws", c.draws)
+        self.estimate = Estimate(Units(problem, c.unit_free), c.ridge, refit)
         self._generator = stream(seed, "agent")
 
+    @property
+    def theta(self) -> Floats:
+        return self.estimate.theta
+
     def act(self, obs: Observation) -> Ints:
-        estimate = self._estimate
-        estimate.observe(obs["features"])
-        noise = self._generator.normal(0.0, self.constants.radius, self._shape)
-        utilities = _greatest_utilities(obs["features"], estimate.theta, estimate.gram, noise)
-        return optimum(utilities, obs["revenues"], at_most(self._capacity), self._outside, 0.0)
+        c, estimate = self.constants, self.estimate
+        radius = c.radius_scale * c.radius
+        utilities = estimate.sample(obs, self._generator, radius, c.draws, estimate.gram)
+        return estimate.shop.best(obs, utilities)
 
     def update(self, obs: Observation) -> None:
-        self._estimate.add(shown_features(obs), obs["chosen_slot"])
-
-
-@kernel
-def _greatest_utilities(features: Floats, theta: Floats, gram: Floats, noise: Floats) -> Floats:
-    lower = cholesky(gram)
-    greatest = matvec(features, backward(lower, noise[0]))
-    for m in range(1, len(noise)):
-        for i, change in enumerate(matvec(features, backward(lower, noise[m]))):
-            greatest[i] = max(greatest[i], change)
-    add_scaled(greatest, 1.0, matvec(features, theta))
-    return greatest
+        self.estimate.update(obs)

@@ -13,13 +13,18 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from agents.shared.estimate import REFIT
-from agents.shared.gram import GramEstimate
-from agents.shared.history import shown_features
-from agents.shared.offers import optimistic_offer
-from agents.shared.setup import Refit, choose_constants, require_online, worst_kappa
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Ints
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import (
+    REFIT,
+    Estimate,
+    Floats,
+    Ints,
+    Refit,
+    Units,
+    choose_constants,
+    require_online,
+    worst_kappa,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Constants:
     radius: float | None  #: α; None follows the published schedule
     ridge: float  #: λ
     unit_free: bool  #: whether the ridge takes the catalogue's shape
+    radius_scale: float = 1.0  #: multiplies α
 
 
 THEORY = Constants(radius=None, ridge=1.0, unit_free=False)
@@ -49,28 +55,22 @@ class UcbMnl:
     ) -> None:
         require_online(problem)
         self.constants = c = choose_constants(constants, overrides, TUNED, lambda: THEORY)
-        self._kappa = worst_kappa(problem) if c.radius is None else math.nan
-        self._problem, self._outside = problem, math.log(problem.outside_weight)
-        self._estimate = GramEstimate(problem, c.ridge, c.unit_free, refit)
+        self._dim, self._kappa = problem.dim, worst_kappa(problem) if c.radius is None else math.nan
+        self.estimate = Estimate(Units(problem, c.unit_free), c.ridge, refit)
+
+    @property
+    def theta(self) -> Floats:
+        return self.estimate.theta
 
     def act(self, obs: Observation) -> Ints:
-        estimate = self._estimate
-        estimate.observe(obs["features"])
-        return optimistic_offer(
-            obs["features"],
-            obs["revenues"],
-            estimate.theta,
-            estimate.gram,
-            self._radius(estimate.history.customers + 1),
-            self._problem.capacity,
-            self._outside,
-        )
+        radius = self.constants.radius_scale * self._radius(self.estimate.customers + 1)
+        return self.estimate.offer(obs, radius, self.estimate.gram)
 
     def update(self, obs: Observation) -> None:
-        self._estimate.add(shown_features(obs), obs["chosen_slot"])
+        self.estimate.update(obs)
 
     def _radius(self, t: int) -> float:
         if self.constants.radius is not None:
-            return float(self.constants.radius)
-        d = self._problem.dim
+            return self.constants.radius
+        d = self._dim
         return math.sqrt(2 * d * math.log(1 + t / d) + 2 * math.log(t)) / (2 * self._kappa)

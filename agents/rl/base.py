@@ -14,10 +14,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agents.shared.setup import require_online
 from mnl_gym.agent import Observation, Problem, Unsupported
 from mnl_gym.model.arrays import positive, whole
 from mnl_gym.model.seeds import stream
+from mnl_gym.toolkit import require_online
 from mnl_gym.wrappers.observations import Flat
 
 #: The most float32 numbers in a buffer of observations, which is a gigabyte.

@@ -32,7 +32,11 @@ class Shop:
         self._table, self._column = (p.n_items, p.dim), (p.n_items,)
 
     def catalogue(self, obs: Observation) -> tuple[Floats, Floats, Rules]:
-        """What the next customer can be offered: features `(N, d)`, revenues `(N,)` and rules."""
+        """What the next customer can be offered: features `(N, d)`, revenues `(N,)` and rules.
+
+        Args:
+            obs: as given to `act`.
+        """
         features = _array(obs, "features", _FLOAT, self._table)
         revenues = _array(obs, "revenues", _FLOAT, self._column)
         if not _sound(features, revenues):
@@ -41,7 +45,11 @@ class Shop:
         return features, revenues, self.rules(obs) if "available" in obs else self._rules
 
     def rules(self, obs: Observation) -> Rules:
-        """Which offers are allowed for the next customer."""
+        """Which offers are allowed for the next customer.
+
+        Args:
+            obs: as given to `act`.
+        """
         if "available" not in obs:
             return self._rules
         given = obs["available"]
@@ -52,6 +60,9 @@ class Shop:
 
     def customer(self, obs: Observation) -> tuple[Ints, Floats, int]:
         """What the last customer saw and did, without the padding.
+
+        Args:
+            obs: as given to `update`.
 
         Returns:
             The items shown, their features, and the slot that was bought from: `len(items)` or
@@ -77,7 +88,12 @@ class Shop:
         return offered[:size], features[:size], slot
 
     def best(self, obs: Observation, utilities: ArrayLike) -> Ints:
-        """The allowed offer that earns the most, if the items have these `(N,)` utilities."""
+        """The allowed offer that earns the most, if the items have these utilities.
+
+        Args:
+            obs: as given to `act`.
+            utilities: `(N,)`; -inf for an item that must not be offered.
+        """
         revenues = _array(obs, "revenues", _FLOAT, self._column)
         u = _array({"utilities": utilities}, "utilities", _FLOAT, self._column)
         if not _usable(u, revenues):
@@ -86,9 +102,20 @@ class Shop:
         return optimum(u, revenues, self.rules(obs), self.outside, 0.0)
 
     def random(self, obs: Observation, generator: np.random.Generator) -> Ints:
-        """A full allowed offer, made by adding items at random."""
+        """A full allowed offer, made by adding items at random.
+
+        Args:
+            obs: as given to `act`.
+            generator: the source of the draw.
+        """
         key = generator.bit_generator.random_raw() >> 1
         return random_offer(self.problem.n_items, self.rules(obs), key)
+
+
+def checked_array(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """`value` as finite numbers of this shape. An array that already is so is not copied."""
+    array: Floats = _array({name: value}, name, _FLOAT, shape)
+    return array if _finite(array) else floats(name, array, len(shape))
 
 
 def _array(obs: Observation, key: str, kind: np.dtype[Any], shape: tuple[int, ...] | None) -> Any:

@@ -4,7 +4,6 @@ import pytest
 
 import agents
 import mnl_gym
-from agents.shared.history import shown_features
 from tests.model import reference
 from tests.model.gradient_set import greatest_utilities
 
@@ -29,7 +28,7 @@ def test_it_matches_a_slow_transcription(env_id, radius):
             assert offer.tolist() == [r.argmax()]
         obs = env.step(offer)[0]
         agent.update(obs)
-        rounds.append((shown_features(obs), obs["chosen_slot"]))
+        rounds.append((obs["offered_features"][: len(offer)], obs["chosen_slot"]))
 
 
 @pytest.mark.parametrize("env_id", ENVS)

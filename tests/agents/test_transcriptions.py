@@ -225,8 +225,8 @@ def test_ts_mnl_theory_constants_are_optimistic_as_often_as_claimed():
     for _ in range(300):
         obs = env.step(agent.act(obs))[0]
         agent.update(obs)
-        c, estimate = agent.constants, agent._estimate
-        covariance = c.radius**2 * np.linalg.inv(estimate.gram)
+        c, estimate = agent.constants, agent.estimate
+        covariance = c.radius**2 * np.linalg.inv(estimate.ridge + estimate.gram)
         u = (rng.multivariate_normal(estimate.theta, covariance, c.draws) @ engine.features.T).max(
             0
         )
