@@ -1,22 +1,23 @@
 """From an action to the offer that a customer sees."""
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Problem
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.assortment import sort_items
-from mnl_gym.model.jit import kernel
+from mnl_gym.model.jit import lean_kernel
 
 #: What `read_offer` and `lay_out` return for an action with an item out of range or too many.
 INVALID = -1
 
-_INT64 = np.dtype(np.int64)
+INT64 = np.dtype(np.int64)
 
 
 def as_items(action: ArrayLike, problem: Problem) -> Ints:
     """An action as a vector of whole numbers. Their range is left to `read_offer`."""
-    if type(action) is np.ndarray and action.dtype is _INT64 and action.ndim == 1:
+    if type(action) is ndarray and action.dtype is INT64 and action.ndim == 1:
         return action
     try:
         array = np.asarray(list(action) if isinstance(action, set) else action)
@@ -37,7 +38,7 @@ def bad_action(action: object, problem: Problem) -> ValueError:
     )
 
 
-@kernel
+@lean_kernel
 def read_offer(action: Ints, n_items: int, offered: Ints) -> int:
     """Fill `offered` with the action's distinct items, sorted and padded, and count them."""
     if len(action) > len(offered):
@@ -56,7 +57,7 @@ def read_offer(action: Ints, n_items: int, offered: Ints) -> int:
     return size
 
 
-@kernel
+@lean_kernel
 def lay_out(
     action: Ints,
     features: Floats,

@@ -5,7 +5,8 @@ from itertools import accumulate, combinations
 
 import numpy as np
 
-from mnl_gym.envs.customers import Customers
+from mnl_gym.envs.actions import INVALID, lay_out
+from mnl_gym.envs.customers import LogitClasses
 from mnl_gym.envs.instance import Instance
 from mnl_gym.envs.schedules import Schedule
 from mnl_gym.envs.settings import ChoiceModel
@@ -20,14 +21,14 @@ MAX_OFFERS = 200_000
 MAX_EPISODE_OFFERS = 100_000_000
 
 
-class ModelledCustomers(Customers):
+class ModelledCustomers(LogitClasses):
     """`model(items, utilities, features)` gives the chance that each offered item is bought.
 
     The model gets utilities relative to buying nothing. In a mixture it is asked once a class.
     """
 
     _model: ChoiceModel | None = None
-    _table: tuple[object, Ints, Floats] | None = None  # a question, every offer, and its chances
+    _table: tuple[object, Ints, Floats] | None = None  # its inputs, every offer, their chances
 
     def take_up(self, instance: Instance, schedules: dict[str, Schedule]) -> None:
         super().take_up(instance, schedules)
@@ -35,24 +36,28 @@ class ModelledCustomers(Customers):
             self._model, self._table, self._solved = instance.settings.choice_model, None, None
         self._own_best = getattr(self._model, "best", None) if len(self.weights) == 1 else None
         if self._own_best is None:
-            p, most = instance.settings.problem, MAX_OFFERS
-            if {"features", "theta", "item_effects"} & set(instance.moves):
-                most = min(most, MAX_EPISODE_OFFERS // p.horizon)
-            counts = accumulate(math.comb(p.n_items, size) for size in range(p.capacity + 1))
-            if any(count > most for count in counts):
-                raise ValueError(
-                    f"choice_model needs every offer to be tried, at most {most:,} here, but "
-                    f"{p.n_items:,} items and a capacity of {p.capacity:,} make more. Use fewer, "
-                    "or give a one-class model an attribute `best`"
-                )
+            _check_enumerable(instance)
 
-    def chances(self, items: Ints) -> Floats:
+    def serve(
+        self, action: Ints, revenues: Floats, offered: Ints, x: Floats, r: Floats, key: int, t: int
+    ) -> tuple[int, float]:
+        size = lay_out(action, self.features, revenues, offered, x, r)
+        if size == INVALID:
+            return INVALID, 0.0
+        items = offered[:size]
+        slot, value = _serve(self._chances(items), revenues, items, key, t)
+        return (slot if slot < size else len(offered)), value
+
+    def expected_revenue(self, items: Ints, revenues: Floats) -> float:
+        return _serve(self._chances(items), revenues, items, 0, 0)[1]
+
+    def _chances(self, items: Ints) -> Floats:
         assert self._model is not None
         total = np.zeros(len(items))
         if len(items) == 0:
             return total
         for weight, utilities in zip(self.weights, self.utilities, strict=True):
-            answer = self._model(items.copy(), utilities - self.outside, self._features_to_lend)
+            answer = self._model(items.copy(), utilities - self.outside, self._model_features)
             chances = floats("choice_model's answer", answer, 1, nonnegative=True)
             if len(chances) != len(items) or chances.sum() > 1 + 1e-6:
                 raise ValueError(
@@ -62,18 +67,15 @@ class ModelledCustomers(Customers):
             total += weight * chances
         return total
 
-    def serve(self, items: Ints, revenues: Floats, key: int, customer: int) -> tuple[int, float]:
-        return _serve(self.chances(items), revenues, items, key, customer)
-
     def _appraise(self, features: Floats) -> None:
         super()._appraise(features)
-        self._features_to_lend = features.copy()
+        self._model_features = features.copy()  # in case the model writes to them
 
     def _search(self, revenues: Floats, rules: Rules) -> Ints:
         if self._own_best is None:
             return self._best_of_all(revenues, rules)
         utilities = self.utilities[0] - self.outside
-        answer = self._own_best(utilities, self._features_to_lend, revenues.copy(), rules)
+        answer = self._own_best(utilities, self._model_features, revenues.copy(), rules)
         items = np.unique(indices("choice_model.best's answer", answer, 1, len(revenues) - 1))
         if keep_allowed(items.copy(), rules) < len(items):
             raise ValueError(f"choice_model.best gave {items.tolist()}, which the rules forbid")
@@ -81,15 +83,30 @@ class ModelledCustomers(Customers):
 
     def _best_of_all(self, revenues: Floats, rules: Rules) -> Ints:
         n, capacity = len(revenues), rules[0]
-        question = (capacity, self.features.tobytes(), self.utilities.tobytes())
-        if self._table is None or self._table[0] != question:
+        inputs = (capacity, self.features.tobytes(), self.utilities.tobytes())
+        if self._table is None or self._table[0] != inputs:
             every = [s for size in range(capacity + 1) for s in combinations(range(n), size)]
             offers, chances = np.full((len(every), capacity), n), np.zeros((len(every), capacity))
             for row, offer in enumerate(every):
                 offers[row, : len(offer)] = offer
-                chances[row, : len(offer)] = self.chances(offers[row, : len(offer)])
-            self._table = question, offers, chances
+                chances[row, : len(offer)] = self._chances(offers[row, : len(offer)])
+            self._table = inputs, offers, chances
         return _best_listed(*self._table[1:], revenues, rules)
+
+
+def _check_enumerable(instance: Instance) -> None:
+    """Refuse a market with too many offers to try them all."""
+    p, most, why = instance.settings.problem, MAX_OFFERS, ""
+    if {"features", "theta", "item_effects"} & set(instance.moves):
+        most = min(most, MAX_EPISODE_OFFERS // p.horizon)
+        why = f" in each of {p.horizon:,} rounds"
+    counts = accumulate(math.comb(p.n_items, size) for size in range(p.capacity + 1))
+    if any(count > most for count in counts):
+        raise ValueError(
+            f"regret under a choice_model means trying every offer{why}. The limit is {most:,} "
+            f"offers, but {p.n_items:,} items and a capacity of {p.capacity:,} make more. Use "
+            "fewer, or give the model an attribute `best`, which serves customers of one class"
+        )
 
 
 @kernel

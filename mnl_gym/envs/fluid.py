@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from mnl_gym.envs.customers import Customers, OneClass
+from mnl_gym.envs.customers import LogitClasses, OneClass
 from mnl_gym.envs.supply import Supply
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.jit import kernel
@@ -19,6 +19,8 @@ from mnl_gym.model.rules import Rules
 PARTS = 30
 #: The share by which the answer may exceed the programme's exact value.
 TOLERANCE = 1e-7
+#: Past this utility, attractions span too wide a range to be a programme's coefficients.
+_MOST_UTILITY = 12.0
 _PRECISE: Any = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
 
 
@@ -26,38 +28,43 @@ _PRECISE: Any = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_toleran
 class _Rounds:
     """`count` rounds that are all alike."""
 
-    customers: Customers
+    customers: LogitClasses
     revenues: Floats
     rules: Rules
     count: int = 0
 
 
-def fluid_bound(supply: Supply, customers: Customers, horizon: int, moves: bool) -> float:
+def fluid_bound(supply: Supply, customers: LogitClasses, horizon: int, moves: bool) -> float:
     """The bound on a whole episode's expected revenue. `moves` says if its rounds can differ."""
     assert supply.stock is not None
     stock = np.minimum(supply.stock, horizon)
     rounds = _distinct_rounds(copy(supply), copy(customers), horizon, moves)
-    if len(rounds) == 1 and isinstance(customers, OneClass):
+    well_scaled = rounds[0].customers.utilities.max() - customers.outside <= _MOST_UTILITY
+    if len(rounds) == 1 and isinstance(customers, OneClass) and well_scaled:
         return _bound_in_sales(rounds[0], stock)
     return _bound_in_offers(rounds, stock)
 
 
 def _bound_in_sales(rounds: _Rounds, stock: Ints) -> float:
-    """For one logit, a small programme whose variables are the items' sales over their attractions.
+    """For one fixed logit, a programme in each item's sales divided by its attraction.
 
-    Each is at most the no-purchases, which are the last variable. Together they are at most the
-    capacity times that, and those of a group at most its limit times that.
+    The last variable is the number of customers who buy nothing. No item's variable exceeds it,
+    their sum is at most the capacity times it, and a group's sum at most its limit times it.
     """
     customers, (capacity, available, groups, limits) = rounds.customers, rounds.rules
-    v, n = np.exp(np.minimum(customers.utilities[0] - customers.outside, 25.0)), len(stock)
-    sets: list[Any] = [sparse.identity(n), np.ones((1, n))]
+    n, count = len(stock), rounds.count
+    v = np.exp(customers.utilities[0] - customers.outside)
+    sums: list[Any] = [sparse.identity(n), np.ones((1, n))]
     if len(groups):
-        sets.append(sparse.csr_array((np.ones(n), (groups, np.arange(n)))))
+        sums.append(sparse.csr_array((np.ones(n), (groups, np.arange(n)))))
     room = np.concatenate((np.ones(n), [capacity], limits))
-    blocks: Any = [[sparse.vstack(sets), -room[:, None]], [v[None], np.ones((1, 1))]]
-    most = np.append(available * stock / np.maximum(v, 1e-300), rounds.count).clip(0, rounds.count)
-    totals = np.append(np.zeros(len(room)), rounds.count)
-    return _maximise(np.append(v * rounds.revenues, 0), sparse.bmat(blocks), totals, most)[0]
+    within_rules = [sparse.vstack(sums), -room[:, None]]
+    within_horizon = [v[None], np.ones((1, 1))]
+    blocks: Any = [within_rules, within_horizon]
+    totals = np.append(np.zeros(len(room)), count)
+    within_stock = np.append(available * stock / np.maximum(v, 1e-300), count).clip(0, count)
+    gains = np.append(v * rounds.revenues, 0)
+    return _maximise(gains, sparse.bmat(blocks), totals, within_stock)[0]
 
 
 def _bound_in_offers(rounds: list[_Rounds], stock: Ints) -> float:
@@ -93,8 +100,8 @@ def _plan(part: list[_Rounds], prices: Floats) -> tuple[Floats, float]:
     """The expected sales and revenue of the best offers, when a sale costs these prices."""
     sales, earned = np.zeros(len(prices)), 0.0
     for each in part:
-        items = each.customers.best(each.revenues - prices, each.rules)
-        earned += _tally(sales, items, each.customers.chances(items), each.count, each.revenues)
+        items, chances = each.customers.best_sales(each.revenues - prices, each.rules)
+        earned += _tally(sales, items, chances, each.count, each.revenues)
     return sales, earned
 
 
@@ -114,11 +121,11 @@ def _maximise(gains: Floats, rows: Any, totals: Any, most: Any) -> tuple[float, 
     solved = linprog(-gains / unit, rows, totals, bounds=bounds, options=_PRECISE)
     if solved.fun is None:
         raise RuntimeError(f"the fluid bound for this stock was not found: {solved.message}")
-    return -solved.fun * unit, np.maximum(-solved.ineqlin.marginals, 0.0) * unit
+    return abs(solved.fun) * unit, np.maximum(-solved.ineqlin.marginals, 0.0) * unit
 
 
 def _distinct_rounds(
-    supply: Supply, customers: Customers, horizon: int, moves: bool
+    supply: Supply, customers: LogitClasses, horizon: int, moves: bool
 ) -> list[_Rounds]:
     found: dict[tuple[bytes, ...], _Rounds] = {}
     for t in range(horizon if moves else 1):

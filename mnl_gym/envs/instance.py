@@ -8,6 +8,7 @@ import numpy as np
 from mnl_gym.envs.schedules import Called, Draw, Drawn, Listed, Schedule, listed_ahead
 from mnl_gym.envs.settings import MAX_CATALOGUE, Settings
 from mnl_gym.model.arrays import Bools, Floats
+from mnl_gym.model.jit import kernel
 from mnl_gym.model.seeds import stream
 
 #: The fluid bound solves every round that differs, some tens of times.
@@ -43,7 +44,7 @@ class Instance:
         #: How to draw each quantity that is drawn afresh every round.
         self._draws: dict[str, Draw] = {}
         if not s.problem.fixed_design:
-            fresh = {"features": draw_features, "revenues": draw_revenues}
+            fresh = {"features": draw_contexts, "revenues": draw_revenues}
             self._draws = {name: draw for name, draw in fresh.items() if getattr(s, name) is None}
         self.available: Bools = np.ones(n, np.bool_)
         if isinstance(s.available, np.ndarray) and s.available.ndim < 2:
@@ -96,6 +97,30 @@ def draw_features(generator: np.random.Generator, shape: tuple[int, ...]) -> Flo
 
 def draw_revenues(generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
     return generator.uniform(0.5, 1.0, shape)
+
+
+def draw_contexts(generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+    """The same numbers as `draw_features`. Kernels draw them in under half the time."""
+    x = np.empty(shape)
+    rows = x.reshape(-1, shape[-1])
+    _fill_normal(generator, rows)
+    _normalise(rows, np.einsum("ik,ik->i", rows, rows))
+    return x
+
+
+@kernel
+def _fill_normal(generator: np.random.Generator, rows: Floats) -> None:
+    for i in range(len(rows)):
+        for k in range(rows.shape[1]):
+            rows[i, k] = generator.standard_normal()
+
+
+@kernel
+def _normalise(rows: Floats, squared_norms: Floats) -> None:
+    for i in range(len(rows)):
+        norm = math.sqrt(squared_norms[i])
+        for k in range(rows.shape[1]):
+            rows[i, k] /= norm
 
 
 def _draw_effects(spread: float, generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:

@@ -1,21 +1,24 @@
 """The market behind every environment: a supply of items, customers, and a benchmark."""
 
+import math
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy import empty
 from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Observation, Problem
-from mnl_gym.envs.actions import INVALID, as_items, bad_action, lay_out, read_offer
+from mnl_gym.envs.actions import INT64, INVALID, as_items, bad_action, read_offer
 from mnl_gym.envs.choice_model import ModelledCustomers
-from mnl_gym.envs.customers import Customers, OneClass
+from mnl_gym.envs.customers import LogitClasses, OneClass
 from mnl_gym.envs.instance import Instance
 from mnl_gym.envs.observation import nothing_offered, observation, observation_space
-from mnl_gym.envs.render import picture, text
+from mnl_gym.envs.render import Scene, render
 from mnl_gym.envs.schedules import History, Round, Schedule
-from mnl_gym.envs.settings import Settings
+from mnl_gym.envs.settings import Kind, Settings
 from mnl_gym.envs.supply import Supply
 from mnl_gym.envs.tasks import with_task
 from mnl_gym.model.arrays import Floats, Ints
@@ -38,11 +41,10 @@ class Market(gym.Env[Observation, ArrayLike]):
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 4}  # noqa: RUF012
 
     id: ClassVar[str]
-    changing: ClassVar[bool] = False  #: whether features and revenues may change by round
-    mixed: ClassVar[bool] = False  #: whether customers may fall into classes
+    kind: ClassVar[Kind]
 
     supply: Supply
-    truth: Customers
+    truth: LogitClasses
     #: What regret is against: the next customer's best expected revenue or, with stock, the fluid
     #: bound's share of a round.
     best_revenue: float
@@ -50,16 +52,18 @@ class Market(gym.Env[Observation, ArrayLike]):
     def __init__(self, *, render_mode: str | None = None, **keywords: Any) -> None:
         if render_mode is not None and render_mode not in self.metadata["render_modes"]:
             raise ValueError(f"render_mode must be 'ansi' or 'rgb_array', not {render_mode!r}")
-        self.render_mode, self._keywords = render_mode, keywords
+        self.render_mode, self.keywords = render_mode, keywords
         self.settings = s = self._settle(keywords)
         self._declare(s.problem, s.problem.capacity)
         self.key = -1  #: seeds this episode's customers; negative until the first reset
         self.round = 0
         self.cumulative_regret = 0.0
+        #: The last offer, choice and revenues. Bytes are the quickest copy of a small array.
+        self._last: tuple[bytes, Any, Floats]
         if s.choice_model is not None:
             self.truth = ModelledCustomers()
         else:
-            self.truth = OneClass() if len(s.weights) == 1 else Customers()
+            self.truth = OneClass() if len(s.weights) == 1 else LogitClasses()
         self._instance = Instance(s, s.instance_seed)
         self._open({})
         if not self._instance.moves:
@@ -114,22 +118,20 @@ class Market(gym.Env[Observation, ArrayLike]):
         revenues, items = supply.revenues, as_items(action, problem)
         if self._has_rules:
             items, dropped = self._allowed(items, action)
-        offered, x, r = np.empty(slots, np.int64), np.empty((slots, problem.dim)), np.empty(slots)
-        size = lay_out(items, supply.features, revenues, offered, x, r)
-        if size == INVALID:
+        offered, x, r = empty(slots, INT64), empty(self._offered_shape), empty(slots)
+        slot, value = self.truth.serve(items, revenues, offered, x, r, self.key, self.round)
+        if slot == INVALID:
             raise bad_action(action, problem)
 
-        items = offered if size == slots else offered[:size]
-        slot, value = self.truth.serve(items, revenues, self.key, self.round)
         info = self._score(value)
         if self._has_rules:
             info["dropped"] = dropped
-        if slot < size:
+        if slot < slots:
             choice, reward = offered[slot], r.item(slot)
             if supply.stock is not None:
                 supply.sell(choice)
         else:
-            choice, reward, slot = self._nothing, 0.0, slots
+            choice, reward = self._nothing, 0.0
         self._last = (offered.tobytes(), choice, revenues)
 
         if self._instance.moves:
@@ -152,18 +154,17 @@ class Market(gym.Env[Observation, ArrayLike]):
             return None
         if self.key < 0:
             raise gym.error.ResetNeeded("call reset before render")
-        draw = text if self.render_mode == "ansi" else picture
-        status = f"round {self.round}/{self.problem.horizon}, regret {self.cumulative_regret:.3f}"
-        if self.supply.available is not None:
-            status += f", {self.supply.available.sum()} items available"
-        return draw(status, self._last[2], *self._last_round())
+        score = (self.round, self.problem.horizon, self.cumulative_regret)
+        scene = Scene(*score, self._last[2], *self._last_round(), self.supply.available)
+        return render(self.render_mode, scene)
 
     def _settle(self, keywords: dict[str, Any]) -> Settings:
-        return Settings(self.changing, self.mixed, **with_task(self.id, keywords))
+        return Settings(self.kind, **with_task(self.id, keywords))
 
     def _declare(self, problem: Problem, slots: int) -> None:
         """Set the problem and the spaces, for observations that show up to `slots` items."""
         self.problem, self._slots, self._has_rules = problem, slots, problem.has_rules
+        self._offered_shape = (slots, problem.dim)
         self.action_space = spaces.MultiDiscrete([problem.n_items + 1] * problem.capacity)
         self.observation_space = observation_space(problem, slots, self.settings.stock)
         # Making a NumPy integer takes a tenth of a step, so these are made once.
@@ -171,12 +172,12 @@ class Market(gym.Env[Observation, ArrayLike]):
 
     def _redraw(self, seed: int) -> None:
         """Take up another instance. A task builds its own, within the first one's bounds."""
-        settings, p = self.settings, self.problem
-        if self._keywords.get("task") is not None:
+        settings, p = self.settings, self.settings.problem
+        if self.keywords.get("task") is not None:
             seed = int(stream(seed, "task instance").integers(2**32))
             bounds = {"feature_bound": p.feature_bound, "revenue_bound": p.revenue_bound}
-            settings = self._settle(self._keywords | bounds | {"instance_seed": seed})
-            for name in ("n_items", "capacity", "dim", "horizon", "availability", "groups"):
+            settings = self._settle(self.keywords | bounds | {"instance_seed": seed})
+            for name in (field.name for field in fields(p) if field.name not in bounds):
                 if getattr(settings.problem, name) != getattr(p, name):
                     raise ValueError(f"redraw_instance needs a task whose {name} never varies")
         self._instance = Instance(settings, seed)
@@ -212,7 +213,7 @@ class Market(gym.Env[Observation, ArrayLike]):
 
     def _allowed(self, items: Ints, action: ArrayLike) -> tuple[Ints, int]:
         """The items that the rules let through, lowest first, and how many they do not."""
-        distinct = np.empty(self.problem.capacity, np.int64)
+        distinct = empty(self.problem.capacity, INT64)
         size = read_offer(items, self.problem.n_items, distinct)
         if size == INVALID:
             raise bad_action(action, self.problem)
@@ -222,10 +223,13 @@ class Market(gym.Env[Observation, ArrayLike]):
     def _score(self, value: float) -> Info:
         """Count a round whose offer had the expected revenue `value`."""
         regret = self.best_revenue - value
-        if not regret >= 0.0 and (self.supply.stock is None or regret != regret):
-            if not regret >= -ROUNDING * value:
+        if not regret >= 0.0:  # negative or NaN
+            # With stock the benchmark is an average over rounds, which one round may beat.
+            floor = -ROUNDING * value if self.supply.stock is None else -math.inf
+            if not regret >= floor:
                 raise wrong_benchmark(value, self.best_revenue)
-            regret = 0.0
+            if self.supply.stock is None:
+                regret = 0.0
         self.round += 1
         self.cumulative_regret += regret
         return {

@@ -1,17 +1,41 @@
 """A round as text or as a picture."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.arrays import Bools, Floats, Ints
 
 
-def text(status: str, revenues: Floats, offered: Ints, choice: int) -> str:
+class Scene(NamedTuple):
+    """The last customer's round, and the score so far."""
+
+    round: int
+    horizon: int
+    regret: float
+    revenues: Floats  #: as that customer saw them
+    offered: Ints  #: it may be padded with N
+    choice: int
+    available: Bools | None = None
+
+
+def render(mode: str | None, scene: Scene) -> str | NDArray[np.uint8] | None:
+    if mode is None:
+        return None
+    status = f"round {scene.round}/{scene.horizon}, regret {scene.regret:.3f}"
+    if scene.available is not None:
+        status += f", {scene.available.sum()} items available"
+    offered = scene.offered[scene.offered < len(scene.revenues)]
+    return (_text if mode == "ansi" else _picture)(status, scene.revenues, offered, scene.choice)
+
+
+def _text(status: str, revenues: Floats, offered: Ints, choice: int) -> str:
     bought = f"item {choice}" if choice < len(revenues) else "nothing"
     return f"{status}\noffered {offered.tolist()}, bought {bought}\n"
 
 
-def picture(status: str, revenues: Floats, offered: Ints, choice: int) -> NDArray[np.uint8]:
+def _picture(status: str, revenues: Floats, offered: Ints, choice: int) -> NDArray[np.uint8]:
     """The catalogue's revenues as bars, with the last offer and purchase picked out."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure

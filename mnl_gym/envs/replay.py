@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Observation
 from mnl_gym.envs.actions import INVALID, as_items, bad_action, read_offer
-from mnl_gym.envs.customers import serve
+from mnl_gym.envs.customers import purchase
 from mnl_gym.envs.market import Info, Market, Step
 from mnl_gym.envs.observation import nothing_offered, observation
-from mnl_gym.envs.settings import Settings, largest_norm
+from mnl_gym.envs.settings import Settings, check_function, largest_norm
 from mnl_gym.envs.tasks import with_task
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Floats, Ints
@@ -34,7 +34,7 @@ class OfflineMNL(Market):
     Model: the log's. Without `log`, each reset simulates one, in which
         `logging_policy(round, generator)` makes the offers; by default K items at random.
         A situation with a count or a whole weight is replayed once for each of its customers.
-    Keywords: those of `Settings` (a mixture's too), `log`, `logging_policy` and `task`.
+    Keywords: those of a fixed market or mixture with no rules, `log` and `logging_policy`.
     Regret: of the recommendation, against the true model if the log is simulated or `theta` is
         given. Otherwise against a fit to the whole log, and `info["exact"]` is false.
     """
@@ -82,7 +82,7 @@ class OfflineMNL(Market):
         if pick >= 0:
             choice, slot, reward = offered[pick], pick, r.item(pick)
 
-        info = self._score(self.truth.serve(items[:size], supply.revenues, 0, 0)[1])
+        info = self._score(self.truth.expected_revenue(items[:size], supply.revenues))
         self._last = (offered.tobytes(), choice, supply.revenues)
         obs = observation(supply.features, supply.revenues, offered, x, r, choice, slot)
         return obs, reward, False, self.round >= problem.horizon, info | {"exact": self.exact}
@@ -97,7 +97,10 @@ class OfflineMNL(Market):
             self._take_up(log)
             keywords = _keywords_of(log, len(self._situations), keywords)
         self._policy: LoggingPolicy | None = keywords.pop("logging_policy", None)
-        return Settings(False, bool({"weights", "n_classes"} & keywords.keys()), **keywords)
+        if self._policy is not None:
+            check_function("logging_policy", self._policy, "round", "generator")
+        mixed = {"weights", "n_classes"} & keywords.keys()
+        return Settings("mixture" if mixed else "linear", **keywords)
 
     def _take_up(self, log: ChoiceLog) -> None:
         """List each visit's situation, and the slot that it bought from, or -1."""
@@ -128,9 +131,7 @@ class OfflineMNL(Market):
                 if read_offer(as_items(offer, problem), n, offered[t]) == INVALID:
                     raise ValueError(f"logging_policy in round {t}: {bad_action(offer, problem)}")
         truth = self.truth
-        choices = _serve_all(
-            offered, truth.utilities, truth.weights, self.revenues, truth.outside, self.key
-        )
+        choices = _serve_all(offered, truth.utilities, truth.weights, truth.outside, self.key)
         self._take_up(
             ChoiceLog.from_arrays(
                 self.features,
@@ -205,14 +206,13 @@ def _random_offers(draws: Floats, n_items: int) -> Ints:
 
 
 @kernel
-def _serve_all(
-    offers: Ints, utilities: Floats, weights: Floats, revenues: Floats, outside: float, key: int
-) -> Ints:
+def _serve_all(offers: Ints, utilities: Floats, weights: Floats, outside: float, key: int) -> Ints:
     """What each customer buys. The offers are left sorted."""
-    choices = np.full(len(offers), len(revenues))
+    n_items = utilities.shape[1]
+    choices = np.full(len(offers), n_items)
     for t in range(len(offers)):
-        items = offers[t, : read_offer(offers[t], len(revenues), offers[t])]
-        slot = serve(utilities, weights, revenues, items, outside, key, t)[0]
+        items = offers[t, : read_offer(offers[t], n_items, offers[t])]
+        slot = purchase(utilities, weights, items, outside, key, t)
         if slot < len(items):
             choices[t] = items[slot]
     return choices

@@ -1,8 +1,9 @@
 """The keywords that environments share, checked."""
 
+import inspect
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,8 @@ from mnl_gym.model.rules import GroupLimit, make_rules, number_labels
 #: The most numbers in a catalogue's features. Every observation holds a copy of them.
 MAX_CATALOGUE = 20_000_000
 
-
+#: Only a contextual market's features and revenues may change, and only a mixture has classes.
+Kind = Literal["linear", "contextual", "mixture"]
 #: A constant, an array with a leading axis of rounds, or a function of the round.
 Varying = ArrayLike | ByRound | None
 #: `f(items, utilities, features)` gives the chance that each offered item is bought.
@@ -25,14 +27,12 @@ ChoiceModel = Callable[[Ints, Floats, Floats], ArrayLike]
 class Settings:
     """Checked keywords. Sizes follow any arrays given, and must agree with them if stated.
 
-    `changing` lets features and revenues change by round, and `mixed` lets customers fall into
-    classes. docs/environments.md describes the keywords.
+    docs/environments.md describes the keywords.
     """
 
     def __init__(
         self,
-        changing: bool,
-        mixed: bool,
+        kind: Kind,
         /,
         *,
         n_items: int | None = None,
@@ -59,6 +59,7 @@ class Settings:
         theta_bound: float | None = None,
         **unknown: object,
     ) -> None:
+        changing, mixed = kind == "contextual", kind == "mixture"
         if unknown:
             known = ", ".join(Settings.__init__.__kwdefaults__ or ())
             raise ValueError(f"unknown setting {next(iter(unknown))!r}; the settings are {known}")
@@ -66,11 +67,13 @@ class Settings:
             raise ValueError("weights and n_classes describe a mixture; use MixtureMNL-v0")
         if theta is not None and theta_norm is not None:
             raise ValueError("theta_norm scales a drawn theta, but theta is given, or the task's")
-        if not (choice_model is None or callable(choice_model)):
-            raise ValueError("choice_model must be a function of (items, utilities, features)")
+        if redraw_instance not in (True, False, None):
+            raise ValueError(f"redraw_instance must be True or False, not {redraw_instance!r}")
+        if choice_model is not None:
+            check_function("choice_model", choice_model, "items", "utilities", "features")
         x = _catalogue("features", features, 2, changing)
         r = _catalogue("revenues", revenues, 1, changing)
-        tastes = _given("theta", theta, *range(1, 3 + mixed))
+        tastes = _given("theta", theta, *((1, 2, 3) if mixed else (1, 2)))
         if mixed and isinstance(tastes, np.ndarray):
             tastes = np.atleast_2d(tastes)
         effects, chances = _effects(item_effects), _availability(available)
@@ -89,7 +92,7 @@ class Settings:
         )
         dim = _size("dim", dim, 10, features=_axis(x, -1), theta=_axis(tastes, -1))
         listed = {name: _axis(array, -2) for name, array in by_item.items()}
-        listed |= {"features": _axis(x, -3), "theta": _axis(tastes, -2 - mixed)}
+        listed |= {"features": _axis(x, -3), "theta": _axis(tastes, -3 if mixed else -2)}
         rounds = _size("rounds", None, 0, **listed)
         classes = _size(
             "n_classes",
@@ -148,20 +151,40 @@ def check_table(**sides: int) -> None:
         raise ValueError(f"{' × '.join(sides)} may be at most {MAX_CATALOGUE:,}, not {size:,}")
 
 
+def check_function(name: str, function: Any, *parameters: str) -> None:
+    """Refuse what cannot be called with these positional arguments."""
+    wanted = f"{name} must be a function of ({', '.join(parameters)})"
+    if isinstance(function, type):
+        raise ValueError(f"{wanted}, such as an instance of {function.__name__}, not the class")
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError as error:
+        raise ValueError(f"{wanted}: {error}") from None
+    except ValueError:
+        pass  # a compiled function may have no signature to read
+
+
 def largest_norm(features: Floats) -> float:
     return float(np.sqrt(np.einsum("...k,...k->...", features, features).max()))
 
 
 def _given(name: str, value: Varying, *ndims: int) -> Floats | ByRound | None:
-    if value is None or callable(value):
+    if callable(value):
+        check_function(name, value, "round", "history", "generator")
         return value
+    if value is None:
+        return None
     return floats(name, value, *ndims, nonnegative=name == "revenues")
 
 
 def _catalogue(name: str, value: Varying, ndim: int, changing: bool) -> Floats | ByRound | None:
-    if callable(value) and not changing:
-        raise ValueError(f"{name} must be an array here; ContextualMNL-v0 takes a callable")
-    return _given(name, value, *range(ndim, ndim + 1 + changing))
+    given = _given(name, value, ndim, ndim + 1)
+    if not changing and (callable(given) or _axis(given, -ndim - 1) is not None):
+        raise ValueError(
+            f"{name} must be an array with {ndim} dimension(s) here; in ContextualMNL-v0 it can "
+            "change by round"
+        )
+    return given
 
 
 def _effects(value: Varying) -> float | Floats | ByRound | None:
@@ -182,6 +205,8 @@ def _availability(value: Varying) -> Floats | ByRound | None:
 
 
 def _stock(value: ArrayLike) -> Floats:
+    if callable(value) or isinstance(value, Mapping):
+        raise ValueError("stock must be the units at the start: one number, or one for each item")
     units = floats("stock", value, 0, 1, nonnegative=True)
     if (units % 1).any() or (units > 1e18).any():
         raise ValueError("stock must hold whole numbers, of at most 10**18")
@@ -195,6 +220,7 @@ def _labels(groups: Iterable[Hashable]) -> tuple[Hashable, ...]:
 
 
 def _axis(array: object, axis: int) -> int | None:
+    """The length of an axis, counted from the last, if `array` is an array that has it."""
     return array.shape[axis] if isinstance(array, np.ndarray) and -axis <= array.ndim else None
 
 

@@ -16,12 +16,13 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from mnl_gym.agent import Observation
-from mnl_gym.envs.actions import INVALID, as_items, bad_action, lay_out
+from mnl_gym.envs.actions import INVALID, as_items, bad_action
 from mnl_gym.envs.customers import serve
 from mnl_gym.envs.market import ROUNDING, Info, Market, wrong_benchmark
 from mnl_gym.envs.observation import nothing_offered, observation
+from mnl_gym.envs.render import Scene, render
 from mnl_gym.model.arrays import Bools, Floats, Ints, whole
-from mnl_gym.model.jit import kernel
+from mnl_gym.model.jit import lean_kernel
 
 MAX_COPIES = 8_192
 #: The most numbers in all the copies' features. Every observation holds them.
@@ -34,18 +35,23 @@ def make_vector(
     env_id: str,
     num_envs: int = 1,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    max_episode_steps: int | None = None,
     **keywords: Any,
 ) -> VectorEnv[Any, Any, Any]:
-    """`num_envs` copies of `gym.make(env_id, **keywords)`."""
+    """`num_envs` copies of what `gym.make` would return for the same keywords."""
     count, mode = whole("num_envs", num_envs), AutoresetMode(autoreset_mode)
     first: Any = gym.make(env_id, **keywords)
     market: Market = first.unwrapped
     most = min(MAX_COPIES, MAX_FEATURES // max(market.features.size, market.utilities.size))
     if count > most:
         raise ValueError(f"num_envs may be at most {most:,} at this size, not {count:,}")
+    length = market.problem.horizon
+    if max_episode_steps not in (None, -1):  # Gymnasium's two spellings of "no limit"
+        length = min(length, whole("max_episode_steps", max_episode_steps))
     if first is market and market.is_plain:
-        return VectorMarket(market, count, mode)
-    return SyncVectorEnv([partial(gym.make, env_id, **keywords)] * count, autoreset_mode=mode)
+        return VectorMarket(market, count, mode, length)
+    make = partial(gym.make, env_id, max_episode_steps, **keywords)
+    return SyncVectorEnv([make] * count, autoreset_mode=mode)
 
 
 vector_linear = partial(make_vector, "LinearMNL-v0")
@@ -56,8 +62,9 @@ vector_mixture = partial(make_vector, "MixtureMNL-v0")
 class VectorMarket(VectorEnv[Observation, Any, NDArray[Any]]):
     """Copies of a plain market. Each draws its own episodes; only the serving is batched."""
 
-    def __init__(self, first: Market, count: int, mode: AutoresetMode) -> None:
+    def __init__(self, first: Market, count: int, mode: AutoresetMode, length: int) -> None:
         self.num_envs, self._mode, self.problem = count, mode, first.problem
+        self._length = length  # of an episode
         self.metadata = {**first.metadata, "autoreset_mode": mode}
         self.render_mode = first.render_mode
         self.single_action_space = first.action_space
@@ -65,9 +72,10 @@ class VectorMarket(VectorEnv[Observation, Any, NDArray[Any]]):
         self.action_space = batch_space(first.action_space, count)
         self.observation_space = batch_space(first.observation_space, count)
 
-        shared = (first.settings, first.problem, first.action_space, first.observation_space)
-        shared += (first.features, first.revenues, first._keywords)  # type: ignore[assignment]
-        self._copies = [deepcopy(first, {id(x): x for x in shared}) for _ in range(count)]
+        # These never change, so `deepcopy` is told that it has copied them already.
+        constants = [first.keywords, first.settings, first.problem, first.features, first.revenues]
+        constants += [first.action_space, first.observation_space]
+        self._copies = [deepcopy(first, {id(x): x for x in constants}) for _ in range(count)]
         # Copies with one catalogue share a row, which then stays in the CPU's cache.
         rows = count if first.settings.redraw_instance else 1
         self._features, self._revenues, self._utilities = (
@@ -104,9 +112,9 @@ class VectorMarket(VectorEnv[Observation, Any, NDArray[Any]]):
         problem, count = self.problem, self.num_envs
         if self._keys[0] < 0:
             raise gym.error.ResetNeeded("call reset before step")
-        ended = self._rounds >= problem.horizon
+        ended = self._rounds >= self._length
         if self._mode is AutoresetMode.DISABLED and ended.any():
-            raise gym.error.ResetNeeded("autoreset is disabled, and a copy has reached the horizon")
+            raise gym.error.ResetNeeded("autoreset is disabled, and a copy has ended its episode")
         rewards, values = np.zeros(count), np.zeros(count)
         refused = _serve_all(
             self._as_rows(actions, ended),
@@ -130,18 +138,21 @@ class VectorMarket(VectorEnv[Observation, Any, NDArray[Any]]):
         self._cumulative += regrets
         for i in ended.nonzero()[0].tolist():
             self._restart(i)
-        truncated = self._rounds >= problem.horizon
+        truncated = self._rounds >= self._length
         info = _info((regrets, self._cumulative.copy(), values), np.ones(count, bool))
         if self._mode is AutoresetMode.SAME_STEP and truncated.any():
             info = self._restart_at_once(truncated, info)
         return self._observe(), rewards, np.zeros(count, bool), truncated, info
 
     def render(self) -> tuple[Any, ...]:
-        offered, _, _, choices, _ = self._last
-        for i, copy in enumerate(self._copies):  # tell it of the rounds served on its behalf
-            copy.round, copy.cumulative_regret = self._rounds.item(i), self._cumulative.item(i)
-            copy._last = (offered[i].tobytes(), choices[i], copy.revenues)
-        return tuple(copy.render() for copy in self._copies)
+        if self.render_mode and self._keys[0] < 0:
+            raise gym.error.ResetNeeded("call reset before render")
+        (offered, _, _, choices, _), horizon = self._last, self.problem.horizon
+        scenes = (
+            Scene(self._rounds[i], horizon, self._cumulative[i], m.revenues, offered[i], choices[i])
+            for i, m in enumerate(self._copies)
+        )
+        return tuple(render(self.render_mode, scene) for scene in scenes)
 
     def _seeds(self, seed: int | Sequence[int | None] | None) -> list[int | None]:
         if seed is None:
@@ -211,7 +222,7 @@ def _info(scores: Iterable[Floats], mask: Bools) -> Info:
     return info
 
 
-@kernel
+@lean_kernel
 def _serve_all(
     actions: Ints,
     ended: Bools,
@@ -230,19 +241,22 @@ def _serve_all(
         if ended[i]:
             continue
         row = i if len(features) > 1 else 0
-        size = lay_out(actions[i], features[row], revenues[row], offered[i], x[i], r[i])
-        if size == INVALID:
-            return i
-        slot, values[i] = serve(
+        slots[i], values[i] = serve(
+            actions[i],
+            features[row],
+            revenues[row],
+            offered[i],
+            x[i],
+            r[i],
             utilities[row],
             weights[row],
-            revenues[row],
-            offered[i, :size],
             outside,
             keys[i],
             rounds[i],
         )
-        slots[i], choices[i] = offered.shape[1], revenues.shape[1]
-        if slot < size:
-            slots[i], choices[i], rewards[i] = slot, offered[i, slot], r[i, slot]
+        if slots[i] == INVALID:
+            return i
+        choices[i] = revenues.shape[1]
+        if slots[i] < offered.shape[1]:
+            choices[i], rewards[i] = offered[i, slots[i]], r[i, slots[i]]
     return len(actions)

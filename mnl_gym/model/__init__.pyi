@@ -13,3 +13,4 @@ from .quantities import kappa as kappa
 from .quantities import kappa_bound as kappa_bound
 from .quantities import kappa_star as kappa_star
 from .quantities import reward_variance as reward_variance
+from .rules import make_rules as make_rules

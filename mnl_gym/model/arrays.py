@@ -40,6 +40,14 @@ def indices(name: str, value: ArrayLike, ndim: int, most: int) -> Ints:
     return array.astype(np.int64)
 
 
+def distinct_items(name: str, value: ArrayLike, n_items: int) -> Ints:
+    """A copy of `value` as an offer from a catalogue of `n_items`."""
+    items = indices(name, value, 1, n_items - 1)
+    if len(set(items.tolist())) < len(items):
+        raise ValueError(f"{name} lists an item twice: {items.tolist()}")
+    return items
+
+
 def flags(name: str, value: ArrayLike, length: int) -> Bools:
     """A copy of `value` as `length` booleans."""
     array = floats(name, value, 1)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.choice import checked_items, outside_utility, revenue_of
-from mnl_gym.model.jit import kernel
+from mnl_gym.model.jit import kernel, lean_kernel
 from mnl_gym.model.rules import GroupLimit, Rules, make_rules
 
 
@@ -64,19 +64,23 @@ def optimum(
         r[i] = revenues[i] / top  # so that rounding does not depend on the currency
     for i in range(len(available)):
         r[i] = r[i] if available[i] else -1.0
-    value = outside_revenue / top
+    value, hint = outside_revenue / top, best
+    if len(groups) == 0 and len(r) >= 4 * capacity:
+        # Starting just below a good offer's revenue saves the first and slowest pass.
+        hint = _attractive_items(utilities, r, capacity)
+        value = max(value, 0.99 * revenue_of(utilities, r, hint, outside, value))
     while True:
         # One huge v makes R round to that item's revenue. Looking just above R leaves the item
         # out, so that the search can go on to dearer ones.
         level = value * (1 + 1e-12)
         contenders = _best_of_groups(utilities, r, level, groups, limits) if len(groups) else r
-        items = most_gainful(utilities, contenders, capacity, level, best)
+        items = most_gainful(utilities, contenders, capacity, level, hint)
         earned = revenue_of(utilities, r, items, outside, outside_revenue / top)
         if earned > value or len(best) == 0:
             best = items
         if not earned > value:
             break
-        value = earned
+        value, hint = earned, best
     count = 0
     # An item that earns less than R lowers it, even where rounding hides by how much.
     for item in best:
@@ -85,6 +89,23 @@ def optimum(
             count += 1
     sort_items(best[:count])
     return best[:count]
+
+
+@kernel
+def _attractive_items(utilities: Floats, r: Floats, count: int) -> Ints:
+    """A quick guess at a good offer: the item of each of `count` slices with the greatest u + 4r.
+
+    That is about log v(r - level), for a level a quarter below r, and needs no logarithm.
+    """
+    items, size, width = np.empty(count, np.int64), 0, len(r) // count
+    for k in range(count):
+        pick, most = -1, -math.inf
+        for i in range(k * width, (k + 1) * width):
+            score = utilities[i] + 4.0 * r[i] if r[i] > 0.0 else -math.inf
+            pick, most = (i if score > most else pick), max(score, most)
+        items[size] = pick
+        size += pick >= 0
+    return items[:size]
 
 
 @kernel
@@ -139,7 +160,7 @@ def _best_of_groups(
     return kept
 
 
-@kernel
+@lean_kernel
 def replace_least(scores: Floats, items: Ints, score: float, item: int) -> None:
     """Replace the root of a heap that keeps the lowest score, then the highest item, on top."""
     at = 0
@@ -157,7 +178,7 @@ def replace_least(scores: Floats, items: Ints, score: float, item: int) -> None:
     scores[at], items[at] = score, item
 
 
-@kernel
+@lean_kernel
 def sort_items(items: Ints) -> None:
     """Insertion sort: on a handful of items it runs, and compiles, far faster than numba's."""
     for k in range(1, len(items)):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mnl_gym.model.arrays import Floats, Ints, floats, positive, whole
-from mnl_gym.model.jit import kernel
+from mnl_gym.model.jit import kernel, lean_kernel
 
 
 def choice_probabilities(utilities: ArrayLike, outside_weight: float = 1.0) -> Floats:
@@ -48,6 +48,8 @@ def sample_choices(
         outside_weight: the attraction of buying nothing.
     """
     u = floats("utilities", utilities, 1, minus_inf=True)
+    if not isinstance(generator, np.random.Generator):
+        raise ValueError(f"generator must come from np.random.default_rng, not be {generator!r}")
     key = int(generator.integers(2**63))
     return _sample(u, outside_utility(outside_weight), key, whole("size", size, 0))
 
@@ -68,7 +70,7 @@ def checked_items(
     return u, r
 
 
-@kernel
+@lean_kernel
 def softmax(values: Floats, outside: float) -> tuple[float, float]:
     """Turn utilities into probabilities in place; return p_0 and the log of the total weight."""
     top = outside
@@ -84,7 +86,7 @@ def softmax(values: Floats, outside: float) -> tuple[float, float]:
     return nothing / total, top + math.log(total)
 
 
-@kernel
+@lean_kernel
 def revenue_of(
     utilities: Floats, revenues: Floats, items: Ints, outside: float, outside_revenue: float
 ) -> float:
@@ -117,7 +119,7 @@ def customer_draw(key: int, customer: int, which: int) -> float:
     return (float(bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 
-@kernel
+@lean_kernel
 def choose(utilities: Floats, items: Ints, outside: float, key: int, customer: int) -> int:
     """The position in `items` that a customer buys, or `len(items)` for nothing.
 

@@ -26,7 +26,7 @@ _fingerprints: dict[str, str] = {}
 
 def kernel(function: F) -> F:
     """Compile `function` on first use. Import the kernels that it calls by name."""
-    return _compile(function, fastmath=False)
+    return _compile(function)
 
 
 def summing_kernel(function: F) -> F:
@@ -34,14 +34,23 @@ def summing_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def _compile(function: F, fastmath: bool | set[str]) -> F:
+def lean_kernel(function: F) -> F:
+    """A kernel that creates no array and returns none, so that numba need not count references.
+
+    On a handful of items, counting them can take longer than the work itself.
+    """
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: F, **options: Any) -> F:
+    options = {"_nrt": True, "fastmath": False} | options  # or a caller's would be inherited
     folder = _CACHE / _fingerprint(function)
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     # numba reads this setting once, while decorating.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        jit = numba.njit(cache=os.access(folder, os.W_OK), error_model="numpy", fastmath=fastmath)
+        jit = numba.njit(cache=os.access(folder, os.W_OK), error_model="numpy", **options)
         return cast(F, jit(function))
     finally:
         numba.config.CACHE_DIR = previous

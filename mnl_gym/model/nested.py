@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mnl_gym.model.arrays import Floats, Ints, floats, indices, positive
+from mnl_gym.model.arrays import Floats, Ints, distinct_items, floats, positive
 from mnl_gym.model.assortment import most_gainful
 from mnl_gym.model.choice import revenue_of, softmax
 from mnl_gym.model.jit import kernel
-from mnl_gym.model.rules import Rules, number_labels
+from mnl_gym.model.rules import Rules, checked_rules, number_labels
 
 #: Under limits on groups, the search for the best offer gives up after this many branches.
 MAX_BRANCHES = 20_000
@@ -31,6 +31,8 @@ class NestedLogit:
 
     def __init__(self, nests: Iterable[Hashable], scale: float) -> None:
         self.nests = number_labels("nests", nests)[0]
+        if len(self.nests) == 0:
+            raise ValueError("nests is empty")
         self.scale = positive("scale", scale)
         if self.scale > 1:
             raise ValueError(f"scale must be above 0 and at most 1, not {scale!r}")
@@ -47,7 +49,7 @@ class NestedLogit:
             features: unused.
         """
         u = self._checked(utilities)
-        return _chances(u, self.nests, self.scale, indices("items", items, 1, len(u) - 1))
+        return _chances(u, self.nests, self.scale, distinct_items("items", items, len(u)))
 
     def best(
         self, utilities: ArrayLike, features: object, revenues: ArrayLike, rules: Rules
@@ -61,16 +63,17 @@ class NestedLogit:
             utilities: `(N,)` every item's utility, where buying nothing has 0.
             features: unused.
             revenues: `(N,)` what a sale of each item earns, which may be negative.
-            rules: the allowed offers, as the market hands them over.
+            rules: the allowed offers, from `make_rules`.
         """
-        u, (capacity, available, groups, limits) = self._checked(utilities), rules
-        r = floats("revenues", revenues, 1)
+        u, r = self._checked(utilities), floats("revenues", revenues, 1)
+        capacity, available, groups, limits = checked_rules(rules, len(u))
         if r.shape != u.shape:
             raise ValueError(f"revenues must have the shape of utilities, {u.shape}")
         r = r.clip(0) / (r.max() if r.max() > 0 else 1.0)
         r = r * available if len(available) else r
 
         def relaxed(banned: frozenset[int]) -> tuple[float, list[int], list[int]]:
+            """The best offer without these items, ignoring groups, as an entry of a min-heap."""
             allowed = r.copy()
             allowed[list(banned)] = 0.0
             items, value = _optimum(u, self.nests, self.scale, allowed, capacity)

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from mnl_gym.model.arrays import Bools, Ints, flags, whole
 from mnl_gym.model.choice import customer_draw
-from mnl_gym.model.jit import kernel
+from mnl_gym.model.jit import kernel, lean_kernel
 
-#: `(capacity, available, groups, limits)`. Item i can be offered if `available[i]`, and an offer
-#: holds at most `limits[g]` items with `groups[i] == g`. An empty array sets no rule. The tuple is
-#: plain because numba takes a microsecond longer to read a named one.
+#: What `make_rules` returns. It is plain because numba takes a microsecond longer on a named tuple.
 Rules = tuple[int, Bools, Ints, Ints]
+
+_KINDS = [(np.dtype(kind), 1) for kind in (np.bool_, np.int64, np.int64)]
 
 GroupLimit = int | Mapping[Hashable, int]
 
@@ -24,8 +24,20 @@ def make_rules(
     groups: Iterable[Hashable] | None = None,
     group_limit: GroupLimit | None = None,
 ) -> Rules:
-    """The rules for a catalogue, from the arguments that `best_assortment` documents."""
-    rules = at_most(min(whole("capacity", capacity, 0), n_items))
+    """Which offers are allowed, as the tuple `(capacity, available, groups, limits)`.
+
+    Item i can be offered if `available[i]`, and an offer holds at most `limits[g]` items with
+    `groups[i] == g`. An empty array sets no rule.
+
+    Args:
+        n_items: the size of the catalogue.
+        capacity: the most items in an offer.
+        available: `(N,)` whether each item can be offered; by default all can.
+        groups: a label for each item.
+        group_limit: the most items of one group: a number, or a mapping from label to number. A
+            group that the mapping leaves out has no limit.
+    """
+    rules = at_most(min(whole("capacity", capacity, 0), whole("n_items", n_items, 0)))
     if (groups is None) != (group_limit is None):
         raise ValueError("groups and group_limit must be given together")
     if groups is not None and group_limit is not None:
@@ -33,6 +45,17 @@ def make_rules(
         limits = np.minimum(_limits(labels, group_limit, n_items), np.bincount(codes))
         rules = (*rules[:2], codes, limits)
     return rules if available is None else only(flags("available", available, n_items), rules)
+
+
+def checked_rules(rules: Rules, n_items: int) -> Rules:
+    """A caller's `rules`, if kernels can safely read them for a catalogue of `n_items`."""
+    match rules:
+        case int(capacity), np.ndarray() as available, np.ndarray() as groups, np.ndarray() as caps:
+            kinds = [(array.dtype, array.ndim) for array in (available, groups, caps)]
+            rules = (capacity, available, groups, caps)
+            if kinds == _KINDS and 0 <= capacity <= n_items and _in_range(rules, n_items):
+                return rules
+    raise ValueError(f"rules must come from make_rules, for {n_items} items")
 
 
 def only(available: Bools, rules: Rules) -> Rules:
@@ -62,10 +85,23 @@ def number_labels(
 
 def _limits(labels: list[Hashable], group_limit: GroupLimit, n_items: int) -> list[int]:
     if not isinstance(group_limit, Mapping):
+        if np.ndim(group_limit):
+            raise ValueError("group_limit must be one number, or a dict from label to number")
         group_limit = dict.fromkeys(labels, group_limit)
     if strangers := group_limit.keys() - labels:
         raise ValueError(f"group_limit names {strangers.pop()!r}, which is not among the groups")
     return [min(whole("group_limit", group_limit.get(g, n_items), 0), n_items) for g in labels]
+
+
+@kernel
+def _in_range(rules: Rules, n_items: int) -> bool:
+    _, available, groups, limits = rules
+    fine = len(available) in (0, n_items) and len(groups) in (0, n_items)
+    for group in groups:
+        fine &= 0 <= group < len(limits)
+    for limit in limits:
+        fine &= 0 <= limit <= n_items
+    return fine
 
 
 @kernel
@@ -75,7 +111,7 @@ def at_most(capacity: int) -> Rules:
     return capacity, np.empty(0, np.bool_), none, none
 
 
-@kernel
+@lean_kernel
 def fits(item: int, offer: Ints, rules: Rules) -> bool:
     """Whether the rules let `item` join an offer that does not hold it yet."""
     capacity, available, groups, limits = rules
@@ -89,7 +125,7 @@ def fits(item: int, offer: Ints, rules: Rules) -> bool:
     return bool(room > 0)
 
 
-@kernel
+@lean_kernel
 def keep_allowed(items: Ints, rules: Rules) -> int:
     """Move each item that fits, taken in order, to the front of `items`, and count them."""
     size = 0

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
-from mnl_gym.agent import Observation, Problem
+from mnl_gym.agent import Observation, problem_of
 
 Flat = NDArray[np.float32]
 
@@ -18,14 +18,17 @@ class FlatObservation(gym.ObservationWrapper[Flat, Any, Observation], RecordCons
 
     A row is the item's features over `feature_bound`, then its revenue over `revenue_bound`.
     In a market where items can be missing, whether it is available follows.
-    `feedback` adds two columns, for policies with memory: whether the last customer was offered
-    the item, and whether they bought it.
+
+    Args:
+        env: an environment with a `problem`.
+        feedback: add two columns, for policies with memory: whether the last customer was offered
+            the item, and whether they bought it.
     """
 
     def __init__(self, env: gym.Env[Observation, Any], feedback: bool = False) -> None:
         RecordConstructorArgs.__init__(self, feedback=feedback)
         super().__init__(env)
-        self._problem: Problem = env.get_wrapper_attr("problem")
+        self._problem = problem_of(env)
         self._feedback = feedback
         self._width = self._problem.dim + 1 + self._problem.availability + 2 * feedback
         size = self._problem.n_items * self._width

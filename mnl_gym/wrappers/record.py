@@ -7,7 +7,8 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
-from mnl_gym.agent import Observation
+from mnl_gym.agent import Observation, problem_of
+from mnl_gym.envs.market import Market
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Ints
 
@@ -16,8 +17,12 @@ class RecordLog(gym.Wrapper[Observation, Any, Observation, Any], gym.utils.Recor
     """Records what each customer saw and bought; `log` holds every round so far.
 
     Put it inside any wrapper that changes observations. Episodes add up, unless the environment
-    redraws its instance: another shop's rounds start another log. `propensity(items)` gives the
-    chance that the agent had of making the offer just made, which `evaluate` can use.
+    redraws its instance: another shop's rounds start another log.
+
+    Args:
+        env: an environment with a `problem`.
+        propensity: `propensity(items)` gives the chance that the agent had of making the offer
+            just made, which `evaluate` can use.
     """
 
     def __init__(
@@ -30,8 +35,7 @@ class RecordLog(gym.Wrapper[Observation, Any, Observation, Any], gym.utils.Recor
         super().__init__(env)
         if not isinstance(env.observation_space, gym.spaces.Dict):
             raise ValueError("RecordLog needs the raw observations; put it inside FlatObservation")
-        self._engine: Any = env.unwrapped
-        self._propensity = propensity
+        self._problem, self._propensity = problem_of(env), propensity
         self.clear()
 
     def clear(self) -> None:
@@ -40,13 +44,13 @@ class RecordLog(gym.Wrapper[Observation, Any, Observation, Any], gym.utils.Recor
 
     def step(self, action: Any) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
         step = self.env.step(action)
-        obs, engine = step[0], self._engine
-        if engine.round == 1 and engine.settings.redraw_instance:
+        obs, market = step[0], self.unwrapped
+        if isinstance(market, Market) and market.round == 1 and market.settings.redraw_instance:
             self.clear()
         if not self._rounds:
             self._catalogue = obs["features"].copy(), obs["revenues"].copy()
         offered = obs["offered"].copy()
-        items = offered[offered < engine.problem.n_items]
+        items = offered[offered < self._problem.n_items]
         chance = self._propensity(items) if self._propensity else 1.0
         rows = obs["offered_features"].copy(), obs["offered_revenues"].copy()
         self._rounds.append((offered, *rows, obs["choice"], obs["chosen_slot"], chance))
@@ -54,9 +58,10 @@ class RecordLog(gym.Wrapper[Observation, Any, Observation, Any], gym.utils.Recor
 
     @property
     def log(self) -> ChoiceLog:
+        """Every round so far."""
         if not self._rounds:
             raise ValueError("no round has been played yet")
-        problem = self._engine.problem
+        problem = self._problem
         offered, x, r, choices, slots, chances = map(np.array, zip(*self._rounds, strict=True))
         shown = offered < problem.n_items
         features, revenues = self._catalogue

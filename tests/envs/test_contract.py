@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
-import mnl_gym  # noqa: F401
+from mnl_gym.envs.instance import draw_contexts, draw_features
 
 IDS = ["LinearMNL-v0", "ContextualMNL-v0", "MixtureMNL-v0", "OfflineMNL-v0"]
 
@@ -124,6 +124,13 @@ def test_a_picture_shows_the_revenues_that_the_customer_saw():
         env.step([0])
         frames.append(env.render())
     assert np.array_equal(*frames)
+
+
+def test_drawn_contexts_are_numpys_own_numbers():
+    ours, numpys = (
+        draw(np.random.default_rng(0), (9, 7, 5)) for draw in (draw_contexts, draw_features)
+    )
+    assert ours == pytest.approx(numpys, rel=1e-14)
 
 
 def test_step_needs_a_reset(make):

@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 
 import agents
 import mnl_gym
-from mnl_gym.model import NestedLogit
+from mnl_gym.model import NestedLogit, make_rules
 from mnl_gym.wrappers import FlatObservation, RecordLog, TopKAction
 from tests.model import reference
 
@@ -134,6 +134,14 @@ def test_the_fluid_bound_of_a_large_shop_is_that_of_the_programme_in_sales():
     assert env.best_revenue * rounds == pytest.approx(-solved.fun, rel=1e-6)
 
 
+def test_the_fluid_bound_holds_for_utilities_far_apart():
+    for seed in range(5):
+        case = Case("Linear", ["stock"], seed)
+        case.given["item_effects"] = np.random.default_rng(seed).normal(10, 30, N)
+        env = gym.make("LinearMNL-v0", capacity=K, horizon=T, **case.given).unwrapped
+        assert env.best_revenue * T == pytest.approx(case.fluid_bound(), rel=1e-6)
+
+
 def test_customers_buy_as_a_choice_model_says():
     case, n = Case("Linear", ["choice_model"], 1), 8_000
     env = gym.make("LinearMNL-v0", capacity=K, **case.given)
@@ -239,7 +247,14 @@ def test_a_wrong_optimiser_or_a_wrong_model_is_an_error():
         ({"groups": [0, np.nan], "group_limit": 1}, "groups"),
         ({"groups": [0, 1], "group_limit": {2: 1}}, "group_limit"),
         ({"groups": [0, 1], "group_limit": -1}, "group_limit"),
+        ({"groups": [0, 1], "group_limit": [1, 1]}, "group_limit must be one number, or a dict"),
+        ({"stock": {0: 3}}, "stock must be the units at the start"),
+        ({"theta": lambda t: np.ones(10)}, "theta must be a function of"),
+        ({"redraw_instance": "false"}, "redraw_instance"),
+        ({"features": np.ones((5, 4, 2))}, "ContextualMNL-v0"),
         ({"choice_model": "nested"}, "choice_model"),
+        ({"choice_model": NestedLogit}, "choice_model.*not the class"),
+        ({"choice_model": lambda items, utilities: 0}, "choice_model must be a function of"),
         ({"choice_model": NestedLogit([0, 1], 0.5)}, "nests"),
         ({"choice_model": decoy, "n_items": 200, "capacity": 8}, "choice_model"),
     ],
@@ -247,6 +262,32 @@ def test_a_wrong_optimiser_or_a_wrong_model_is_an_error():
 def test_bad_keywords_are_named(keywords, name):
     with pytest.raises(ValueError, match=name):
         gym.make("LinearMNL-v0", **keywords).reset(seed=0)
+
+
+def test_the_truth_and_the_nested_logit_check_their_arguments():
+    nested, ones = NestedLogit([0, 0, 1], 0.5), np.ones(3)
+    truth = gym.make("LinearMNL-v0", n_items=3).unwrapped.truth
+    rules = make_rules(3, 2, [True, False, True], [0, 0, 1], 1)
+    assert truth.best(ones, rules).tolist() == nested.best(ones, None, ones, rules).tolist()
+    for items in ([3], [-1], [1, 1]):
+        for chances in (truth.chances, lambda items: nested(items, ones)):
+            with pytest.raises(ValueError, match="items"):
+                chances(items)
+    strangers = (2, make_rules(2, 2, [True, True]), (*rules[:3], rules[3][:1]), (-1, *rules[1:]))
+    for best in (truth.best, lambda revenues, rules: nested.best(ones, None, revenues, rules)):
+        with pytest.raises(ValueError, match="revenues"):
+            best(np.ones(2), rules)
+        for wrong in strangers:
+            with pytest.raises(ValueError, match="rules"):
+                best(ones, wrong)
+
+
+def test_top_scores_pass_over_items_that_the_rules_forbid():
+    rules = {"available": [0, 1, 1, 1, 1], "groups": list("abbcc"), "group_limit": 1}
+    env = TopKAction(gym.make("LinearMNL-v0", capacity=2, **rules))
+    env.reset(seed=0)
+    obs, _, _, _, info = env.step([0.9, 0.7, 0.8, 0.1, 0.2])
+    assert (obs["offered"].tolist(), info["dropped"]) == ([2, 4], 0)
 
 
 def test_a_replay_takes_only_constant_item_effects():

@@ -25,7 +25,7 @@ def spiteful_revenues(t, history, generator):
 def pair(env_id, mode=AutoresetMode.NEXT_STEP, **keywords):
     native = gym.make_vec(env_id, COPIES, autoreset_mode=mode, **keywords)
     sync = gym.make_vec(env_id, COPIES, "sync", {"autoreset_mode": mode}, **keywords)
-    moves = env_id == "ContextualMNL-v0" or {"stock", "max_episode_steps"} & keywords.keys()
+    moves = env_id == "ContextualMNL-v0" or "stock" in keywords
     assert isinstance(native, VectorMarket) == (not moves)
     sync.action_space.seed(0)
     return native, sync
@@ -62,7 +62,7 @@ def reset(native, sync, seed=None, mask=None):
         ("ContextualMNL-v0", {"revenues": spiteful_revenues}),
         ("LinearMNL-v0", {"item_effects": 0.5, "redraw_instance": True}),
         ("LinearMNL-v0", {"stock": 2}),
-        ("LinearMNL-v0", {"max_episode_steps": 3}),
+        *[(env_id, {"max_episode_steps": 3}) for env_id in IDS[:2]],
     ],
 )
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])

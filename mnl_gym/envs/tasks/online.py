@@ -118,7 +118,7 @@ def _one_feature_each(n_items: int) -> Floats:
 
 def _default_instance(seed: int, n_items: int, dim: int) -> tuple[Floats, Floats, Floats]:
     """The features, revenues and direction of theta that this seed draws without a task."""
-    drawn = Instance(Settings(False, False, n_items=n_items, dim=dim, theta_norm=1.0), seed)
+    drawn = Instance(Settings("linear", n_items=n_items, dim=dim, theta_norm=1.0), seed)
     return drawn.features, drawn.revenues, drawn.theta
 
 

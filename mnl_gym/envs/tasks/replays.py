@@ -49,7 +49,7 @@ class RareTrials:
 
 def full_coverage(seed: int, n_items: int = 30, capacity: int = 10, dim: int = 10) -> Keywords:
     """The paper's Setting 1: every offer is K items at random."""
-    settings = Settings(False, False, n_items=n_items, capacity=capacity, dim=dim, theta_norm=1.0)
+    settings = Settings("linear", n_items=n_items, capacity=capacity, dim=dim, theta_norm=1.0)
     drawn = Instance(settings, seed)
     return {
         "features": drawn.features,
