@@ -21,6 +21,8 @@ _CLASSES = {
     "supcb-mnl": "online.supcb_mnl:SupCbMnl",
     "epoch-ucb": "online.epoch_ucb:EpochUcb",
     "epoch-ts": "online.epoch_ts:EpochTs",
+    "mtss": "online.mtss:Mtss",
+    "restarted": "online.restarted:Restarted",
     "lcb-mle": "offline.lcb_mle:LcbMle",
     "lcb-mle-v2": "offline.lcb_mle_v2:LcbMleV2",
     "pasta": "offline.pasta:Pasta",

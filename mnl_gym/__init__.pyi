@@ -1,6 +1,7 @@
 from . import model as model
 from . import toolkit as toolkit
 from . import wrappers as wrappers
+from .agent import Abilities as Abilities
 from .agent import Agent as Agent
 from .agent import Observation as Observation
 from .agent import Problem as Problem

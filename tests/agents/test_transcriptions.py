@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import brentq, minimize
 
 import agents
+from mnl_gym.model.rules import at_most, random_offer
 from mnl_gym.model.seeds import stream
 from tests.model.reference import best_set, gradient, hessian, loss, revenue, ridge_fit, subsets
 
@@ -104,12 +105,16 @@ def ofu_mnl_plus_plus(
             w, h = mirror_descent(w, h, x[offer], (yield offer), eta, *space)
 
 
+def random_set(rng):
+    return sorted(random_offer(N, at_most(K), rng.bit_generator.random_raw() >> 1))
+
+
 def mle_ucb(radius=None, ridge=1e-3):
     rng, rounds = stream(0, "agent"), []
     omega = radius or math.sqrt(D * math.log(T * K))
     for _ in range(math.ceil(math.sqrt(T))):
         x, r = yield
-        offer = sorted(rng.choice(N, K, replace=False))
+        offer = random_set(rng)
         rounds.append((x[offer], (yield offer)))
     theta = pilot = ridge_fit(rounds, ridge * EYE)[0]
 
@@ -127,11 +132,7 @@ def mle_ucb(radius=None, ridge=1e-3):
             norm = np.linalg.eigvals(inverse @ hessian(x[items], theta)).real.max()
             return revenue(x @ theta, r, items) + min(1, omega * math.sqrt(norm))
 
-        order = list(range(N))
-        for k, key in enumerate(rng.random(K)):
-            other = k + int(key * (N - k))
-            order[k], order[other] = order[other], order[k]
-        offer = sorted(order[:K])
+        offer = random_set(rng)
         while True:
             moves = [s for s in subsets(N, K) if len({*s} - {*offer}) <= 1 >= len({*offer} - {*s})]
             if index(best := max(moves, key=index)) <= index(offer) + 1e-12:
