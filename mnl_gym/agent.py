@@ -17,6 +17,8 @@ from numpy.typing import ArrayLike
 from mnl_gym.user_files import import_file
 
 Observation = dict[str, Any]
+#: What `tune` searches: every combination of some options' values, or a list of settings.
+Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,11 +72,16 @@ class Abilities:
     needs_truth: bool  #: `needs_truth = True`: its constructor also gets `truth=`
     owns_loop: bool  #: it has `learn(env)`
     offline: bool  #: it has `fit(log)` and `attractions(features)`
-    grid: Mapping[str, Sequence[Any]]  #: `grid`: the options that `tune` searches
+    grid: Grid  #: `grid`: the options that `tune` searches
+    grid_tasks: Sequence[str]  #: `grid_tasks`: the tasks for that, if not the usual ones
 
     @classmethod
     def of(cls, agent: object) -> Self:
-        """The abilities of an agent, or of its class."""
+        """The abilities of an agent, or of its class.
+
+        Args:
+            agent: either.
+        """
 
         def has(method: str) -> bool:
             return callable(getattr(agent, method, None))
@@ -86,6 +93,7 @@ class Abilities:
             owns_loop=has("learn"),
             offline=has("fit") and has("attractions"),
             grid=getattr(agent, "grid", {}),
+            grid_tasks=getattr(agent, "grid_tasks", ()),
         )
 
 

@@ -28,7 +28,7 @@ class Constants:
 
 THEORY = Constants(scale=48.0, initial=1.0)
 TUNED = Constants(scale=0.3, initial=10.0)
-GRID = {"scale": (0.03, 0.1, 0.3, 1.0), "initial": (0.3, 1.0, 3.0, 10.0)}
+GRID = {"scale": (0.01, 0.03, 0.1, 0.3), "initial": (0.1, 1.0, 10.0, 100.0)}
 
 
 class EpochUcb(EpochAgent):

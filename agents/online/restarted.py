@@ -10,7 +10,11 @@ from mnl_gym import Abilities, Agent, Observation, Problem
 from mnl_gym.toolkit import Shop, require_online, stream, whole
 
 #: The published agent and the interval that did best on the tasks whose tastes move.
-AGENT, EVERY = "ts-mnl", 5_000
+AGENT, EVERY = "mtss", 5_000
+GRID = {
+    "agent": ("mtss", "epoch-ts", "epoch-ucb", "ts-mnl"),
+    "every": (2_500, 4_000, 6_700, 10_000),
+}
 
 
 class Restarted:
@@ -23,6 +27,8 @@ class Restarted:
         every: the offers between restarts.
         **options: for the agent.
     """
+
+    grid, grid_tasks = GRID, ("drifting-tastes-v1", "jumping-tastes-v1")
 
     def __init__(
         self,

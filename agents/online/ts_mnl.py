@@ -47,7 +47,7 @@ def theory(problem: Problem) -> Constants:
 
 
 TUNED = Constants(radius=1.5, draws=6, ridge=0.5, unit_free=True)
-GRID = {"radius": (0.7, 1.0, 1.5, 2.2), "draws": (1, 6), "ridge": (0.5, 2.0)}
+GRID = {"radius": (0.7, 1.0, 1.5, 2.2), "ridge": (0.15, 0.4, 1.0, 2.5)}
 
 
 class TsMnl:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mnl_gym.agent import Abilities, Factory, Unsupported, find_agent
+from mnl_gym.agent import Abilities, Factory, Grid, Unsupported, find_agent
 from mnl_gym.experiments.compare import compare
 from mnl_gym.experiments.notation import parse_named
 from mnl_gym.experiments.scenarios import EnvLike
@@ -19,15 +19,22 @@ from mnl_gym.model.arrays import whole
 FIRST_SEED = 1_000_000
 MAX_CANDIDATES = 16
 #: Successive halving: the seeds that each stage adds, and the candidates that survive it.
-STAGES = ((4, 5), (8, 2), (12, 1))
+STAGES = ((1, 6), (3, 2), (4, 1))
+#: Seven tasks of the online suite and six shops, cut short so that every agent can afford them.
 ONLINE_KINDS = (
-    "default-v1",
-    "popular-cheap-v1",
-    "n-item-v1",
-    "rare-purchases-v1",
-    "lee-oh-v1",
-    "narrowing-v1",
-    "ice-cream-v1",
+    "default-v1[horizon=5000]",
+    "popular-cheap-v1[horizon=5000]",
+    "n-item-v1[horizon=5000]",
+    "rare-purchases-v1[horizon=10000]",
+    "lee-oh-v1[horizon=1500]",
+    "narrowing-v1[horizon=2000]",
+    "ice-cream-v1[horizon=5000]",
+    "hidden-appeal-v1[horizon=10000]",
+    "long-tail-v1[horizon=15000]",
+    "jumping-tastes-v1[horizon=10000]",
+    "changing-range-v1[horizon=10000]",
+    "price-ladder-v1[horizon=10000]",
+    "hotel-v1[horizon=10000]",
 )
 OFFLINE_KINDS = ("full-coverage-v1", "partial-coverage-v1", "two-classes-v1", "narrow-log-v1")
 
@@ -55,7 +62,7 @@ class Tuning:
 
 def tune(
     agent: str | Factory,
-    grid: Mapping[str, Sequence[Any]] | None = None,
+    grid: Grid | None = None,
     *,
     tasks: Sequence[EnvLike] | None = None,
     effort: int = 1,
@@ -67,14 +74,20 @@ def tune(
     """Search a grid of options for the one setting that does best over several kinds of instance.
 
     Args:
-        grid: each option's values, with at most 16 combinations; by default the agent's `grid`.
-        tasks: by default `ONLINE_KINDS`, or `OFFLINE_KINDS` for an agent with `fit(log)`.
+        agent: a name or a class.
+        grid: each option's values, or a list of settings, with at most 16 candidates either way.
+            By default it is the agent's `grid`.
+        tasks: by default the agent's `grid_tasks`, if it has any; otherwise `ONLINE_KINDS`, or
+            `OFFLINE_KINDS` for an agent with `fit(log)` and `attractions`.
         effort: multiplies the number of seeds. The built-in agents were tuned with 1.
-        jobs, isolate, out, progress: as for `compare`.
+        jobs: as for `compare`.
+        isolate: as for `compare`.
+        out: as for `compare`.
+        progress: as for `compare`.
     """
-    factory = find_agent(parse_named(agent)[0]) if isinstance(agent, str) else agent
-    alive = _combinations(grid or Abilities.of(factory).grid)
-    tasks = tasks or (OFFLINE_KINDS if Abilities.of(factory).offline else ONLINE_KINDS)
+    able = Abilities.of(find_agent(parse_named(agent)[0]) if isinstance(agent, str) else agent)
+    alive = candidates(grid or able.grid)
+    tasks = tasks or able.grid_tasks or (OFFLINE_KINDS if able.offline else ONLINE_KINDS)
     totals = np.zeros(1)  # of each living candidate on each task
     ranked: list[Candidate] = []
     seeds = range(FIRST_SEED, FIRST_SEED)
@@ -109,10 +122,15 @@ def tune(
     return Tuning(ranked, [rows[0].scenario for rows in served])
 
 
-def _combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+def candidates(grid: Grid) -> list[dict[str, Any]]:
+    """The settings that a grid stands for."""
     if not grid:
         raise ValueError("the agent has no `grid` attribute; give a grid (--grid OPTION=A,B,C)")
-    size = math.prod(map(len, grid.values()))
+    size = math.prod(map(len, grid.values())) if isinstance(grid, Mapping) else len(grid)
     if not 0 < size <= MAX_CANDIDATES:
         raise ValueError(f"grid must have from 1 to {MAX_CANDIDATES} combinations, not {size}")
-    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    if isinstance(grid, Mapping):
+        return [dict(zip(grid, each, strict=True)) for each in itertools.product(*grid.values())]
+    if not all(isinstance(setting, Mapping) for setting in grid):
+        raise ValueError("grid must map options to their values, or list one mapping a setting")
+    return [dict(setting) for setting in grid]

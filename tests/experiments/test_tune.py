@@ -27,8 +27,13 @@ class Idler(Oracle):
 def test_finds_the_best_option_on_seeds_that_reports_never_use():
     tuning = mnl_gym.tune(Idler, tasks=["default[horizon=10]", "lee-oh[horizon=10]"])
     assert tuning.best == {"idle": 3}
-    assert [candidate.seeds for candidate in tuning.candidates] == [24, 24, 12, 12, 12, 4, 4]
+    assert [candidate.seeds for candidate in tuning.candidates] == [8, 8, 4, 4, 4, 4, 1]
     assert min(Idler.seeds) == 1_000_000
+
+
+def test_a_grid_may_list_its_settings():
+    tuning = mnl_gym.tune(Idler, [{"idle": 7}, {"idle": 2}], tasks=["default[horizon=10]"])
+    assert [candidate.options for candidate in tuning.candidates] == [{"idle": 2}, {"idle": 7}]
 
 
 def test_the_budget_is_enforced():
