@@ -13,6 +13,7 @@ bench: export OMP_NUM_THREADS = 1
 bench: .venv/core
 	$(BIN)/pip install -q xlogit
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/ofu_mnl_plus.py
 	$(BIN)/python benchmarks/logs_fit.py
 	$(BIN)/python benchmarks/growth.py
 

@@ -1,4 +1,7 @@
-"""Speed through the public API, as ratios of times measured in one run. `make bench` runs it."""
+"""Speed through the public API, as ratios of times measured in one run. `make bench` runs it.
+
+python benchmarks/speed.py [steps] [rounds] [vectors] [stock] [start_up] [sweep]
+"""
 
 import subprocess
 import sys
@@ -20,9 +23,9 @@ Work = Callable[[], object]
 
 
 def microseconds(calls: int, *works: Work) -> list[float]:
-    """Each work's CPU time a call: the least of five turns, taken alternately."""
+    """Each work's CPU time a call: the least of twenty turns, taken alternately."""
     best = [np.inf] * len(works)
-    for _ in range(5):
+    for _ in range(20):
         for k, work in enumerate(works):
             began = time.process_time()
             for _ in range(calls):
@@ -81,9 +84,9 @@ def sweep_seconds(jobs: int) -> float:
         )
 
 
-def main() -> None:
+def steps() -> None:
     cart, step, whole = microseconds(
-        20_000,
+        5_000,
         stepping("CartPole-v1"),
         stepping("LinearMNL-v0"),
         playing("ofu-mnl++", "ContextualMNL-v0", n_items=100, capacity=5, dim=5),
@@ -92,19 +95,38 @@ def main() -> None:
     print(f"LinearMNL-v0 step: {step:.1f} µs, {step / cart:.2f} CartPole steps")
     print(f"contextual round with ofu-mnl++: {whole:.1f} µs, {whole / cart:.2f} CartPole steps")
 
-    for label, extra in (("uniform", {"revenues": np.ones(100)}), ("varying", {})):
-        cost = agent_microseconds("ofu-mnl+", "ContextualMNL-v0", task="lee-oh", **extra)
-        print(f"ofu-mnl+ on Lee and Oh's set-up, {label} revenue: {cost:.1f} µs")
 
+def rounds() -> None:
     for env_id in ("LinearMNL-v0", "ContextualMNL-v0"):
-        ours, theirs = (agent_microseconds(name, env_id) for name in ("adaptive", "ofu-mnl++"))
-        print(f"adaptive on {env_id}: {ours:.1f} µs, {ours / theirs:.1f} times ofu-mnl++")
+        unit = agent_microseconds("ofu-mnl++", env_id)
+        for name in ("adaptive", "random"):
+            cost = agent_microseconds(name, env_id)
+            print(f"{name} on {env_id}: {cost:.1f} µs, {cost / unit:.1f} times ofu-mnl++")
+    cost = agent_microseconds("mle-ucb", "ContextualMNL-v0", n_items=200, capacity=8, horizon=300)
+    print(f"mle-ucb on ContextualMNL-v0 at N=200, K=8: {cost / 1e3:.2f} ms")
 
-    for env_id in ("LinearMNL-v0", "MixtureMNL-v0", "ContextualMNL-v0"):
+
+def vectors() -> None:
+    for env_id in ("LinearMNL-v0", "MixtureMNL-v0"):
         modes = (vector_stepping(env_id, mode) for mode in ("vector_entry_point", "sync"))
-        native, sync = microseconds(60, *modes)
+        native, sync = microseconds(15, *modes)
         print(f"256 copies of {env_id}: {native:.0f} µs, {sync / native:.1f} times the synchronous")
 
+
+def stock() -> None:
+    for label, env_id, keywords in (
+        ("one fixed logit", "LinearMNL-v0", {}),
+        ("a mixture", "MixtureMNL-v0", {}),
+        ("random availability", "LinearMNL-v0", {"available": 0.8}),
+        ("fresh contexts", "ContextualMNL-v0", {}),
+    ):
+        for horizon in (10, 10_000):  # the first only loads the kernels
+            began = time.process_time()
+            gym.make(env_id, stock=100, horizon=horizon, **keywords).reset(seed=0)
+        print(f"the fluid bound, with {label}: {time.process_time() - began:.2f} s")
+
+
+def start_up() -> None:
     first_step = "import gymnasium as g; e = g.make('mnl_gym:LinearMNL-v0'); e.reset(); e.step([0])"
     for label, command in (
         ("mnl-gym --help", (COMMAND, "--help")),
@@ -112,9 +134,13 @@ def main() -> None:
     ):
         print(f"{label}: {min(wall_seconds(*command) for _ in range(3)):.2f} s")
 
+
+def sweep() -> None:
     one, two = sweep_seconds(1), sweep_seconds(2)
     print(f"sweep: {one:.1f} s with one job, {two:.1f} s with two, {one / two:.2f} times")
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (steps, rounds, vectors, stock, start_up, sweep)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
