@@ -12,13 +12,13 @@ from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from mnl_gym.agent import Observation, Problem, Unsupported
-from mnl_gym.model.arrays import positive, whole
-from mnl_gym.model.seeds import stream
-from mnl_gym.toolkit import require_online
-from mnl_gym.wrappers.observations import Flat
+from agents.rl.scaling import Scaling
+from mnl_gym import Observation, Problem, Unsupported
+from mnl_gym.toolkit import positive, require_no_rules, require_online, stream, whole
+
+Flat = NDArray[np.float32]
 
 #: The most float32 numbers in a buffer of observations, which is a gigabyte.
 MAX_STORED = 250_000_000
@@ -48,6 +48,8 @@ class Sb3Agent(ABC):
         self, problem: Problem, seed: int | None = None, constants: str = "tuned", **overrides: Any
     ) -> None:
         require_online(problem)
+        if self.actions:  # its policy values sets of items without regard to any rule
+            require_no_rules(problem)
         if constants not in ("tuned", "sb3"):
             raise ValueError(f"constants must be 'tuned' or 'sb3', not {constants!r}")
         tuned = constants == "tuned"
@@ -67,10 +69,13 @@ class Sb3Agent(ABC):
         self.constants = dict(self.tuned if tuned else defaults) | overrides
         self._problem = problem
         settings = self._settings(tuned)
-        self._bridge = Bridge(problem, type(self).actions, standardise=tuned)
-        settings |= self._policy() if tuned else {"policy": "MlpPolicy"}
+        scaling = Scaling()
+        self._bridge = Bridge(problem, type(self).actions, scaling if tuned else None)
+        settings |= (
+            self._policy(problem=problem, scaling=scaling) if tuned else {"policy": "MlpPolicy"}
+        )
         own_seed, space_seed = stream(seed, "agent").integers(2**32, size=2).tolist()
-        self._sandbox = Sandbox(own_seed)
+        self._sandbox = Sandbox(own_seed, scaling)
         self._bridge.action_space.seed(space_seed)
         with self._sandbox:
             self.model = algorithm(env=OneEnv(self._bridge), device="cpu", **settings)
@@ -99,11 +104,11 @@ class Sb3Agent(ABC):
 
     def update(self, obs: Observation) -> None:
         if self._pending is None:
-            if (obs["offered"] < self._problem.n_items).any():
+            if len(self._bridge.shop.customer(obs)[0]):
                 raise ValueError("this agent learns only from its own offers; call act first")
             return
-        (view, record), self._pending = self._pending, None
         following, reward = self._bridge.outcome(obs)
+        (view, record), self._pending = self._pending, None
         self.model.num_timesteps += 1
         self.model._update_current_progress_remaining(
             self.model.num_timesteps, self._problem.horizon
@@ -134,7 +139,7 @@ class Sb3Agent(ABC):
             settings["buffer_size"] = min(settings["buffer_size"], problem.horizon)
         elif "batch_size" in settings:
             settings["batch_size"] = min(settings["batch_size"], settings["n_steps"])
-        inputs = problem.n_items * (problem.dim + 1)
+        inputs = problem.n_items * (problem.dim + 1 + problem.availability)
         if not tuned and inputs > MAX_INPUTS:
             raise Unsupported(
                 f"the default networks take at most {MAX_INPUTS:,} inputs, and n_items × (dim + 1) "
@@ -152,8 +157,8 @@ class Sb3Agent(ABC):
         return settings
 
     @abstractmethod
-    def _policy(self) -> dict[str, Any]:
-        """The keywords that select the tuned policy."""
+    def _policy(self, **keywords: Any) -> dict[str, Any]:
+        """The model's settings that select the tuned policy, and give it these keywords."""
 
     @abstractmethod
     def _sample(self, view: Flat) -> tuple[Any, Any]:
@@ -167,10 +172,10 @@ class Sb3Agent(ABC):
 class OnPolicyAgent(Sb3Agent):
     """Follows `OnPolicyAlgorithm.collect_rollouts`."""
 
-    def _policy(self) -> dict[str, Any]:
+    def _policy(self, **keywords: Any) -> dict[str, Any]:
         from agents.rl.policies import RankingPolicy
 
-        return {"policy": RankingPolicy, "policy_kwargs": {"problem": self._problem}}
+        return {"policy": RankingPolicy, "policy_kwargs": keywords}
 
     def _sample(self, view: Flat) -> tuple[Any, Any]:
         import torch

@@ -8,7 +8,7 @@ Departures: the tuned settings do not discount, train at intervals, and use `Sub
 from typing import Any
 
 from agents.rl.base import OffPolicyAgent
-from mnl_gym.wrappers.actions import SubsetAction, count_subsets
+from mnl_gym.wrappers import SubsetAction, count_subsets
 
 #: A gradient step values every assortment for each round of its batch.
 MAX_SUBSETS = 50_000
@@ -39,11 +39,8 @@ class Dqn(OffPolicyAgent):
         count_subsets(self._problem, min(MAX_SUBSETS, MAX_MARKS // self._problem.n_items))
         return super()._settings(tuned)
 
-    def _policy(self) -> dict[str, Any]:
+    def _policy(self, **keywords: Any) -> dict[str, Any]:
         from agents.rl.policies import SubsetPolicy
 
         subsets = self._bridge.actions.subsets  # type: ignore[union-attr]
-        return {
-            "policy": SubsetPolicy,
-            "policy_kwargs": {"problem": self._problem, "subsets": subsets},
-        }
+        return {"policy": SubsetPolicy, "policy_kwargs": keywords | {"subsets": subsets}}

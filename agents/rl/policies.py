@@ -17,8 +17,10 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from stable_baselines3.sac.policies import SACPolicy
 from torch import Tensor, nn
 
-from mnl_gym.agent import Problem
-from mnl_gym.model.arrays import Ints
+from agents.rl.scaling import Scaling
+from mnl_gym import Problem
+from mnl_gym.toolkit import Bools, Ints, Rules, Shop
+from mnl_gym.toolkit.kernels import fits, keep_allowed, kernel
 
 _GONE = -1e30  # as a logit, minus infinity with finite gradients
 #: The empty slot's first logit, against 0 for each item, so that most early offers are full.
@@ -30,24 +32,33 @@ BLUR = 0.3
 
 
 class Scorer(nn.Module):
-    """A linear score of each item's standardised features and revenue."""
+    """A linear score of each item's standardised features and revenue, or -∞ if it is out."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, scaling: Scaling) -> None:
         super().__init__()
-        self.shape = (-1, problem.n_items, problem.dim + 1)
+        self.shape = (-1, problem.n_items, problem.dim + 1 + problem.availability)
+        self.scaling = scaling
         # All the features together start with the same say as the revenue.
         self.scale = torch.tensor([1 / math.sqrt(problem.dim)] * problem.dim + [1.0])
         self.weights = nn.Parameter(torch.zeros(problem.dim + 1))
 
     def forward(self, obs: Tensor) -> Tensor:
-        return obs.view(self.shape) @ (self.weights * self.scale)
+        rows = obs.view(self.shape)
+        available = rows[..., -1] > 0 if rows.shape[-1] > len(self.scale) else None
+        if available is not None:
+            rows = rows[..., :-1]
+        if not self.scaling.applied:
+            rows = torch.as_tensor(self.scaling.standardise(rows.numpy(force=True))).to(rows)
+        scores = rows @ (self.weights * self.scale)
+        return scores if available is None else scores.where(available, _GONE)
 
 
 class RankingPolicy(BasePolicy):
     """For `ppo` and `a2c`: the top K of the scores plus Gumbel noise, a Plackett-Luce ranking.
 
     The empty slot competes with the items and ends the offer, so an offer can be short. Gaussian
-    noise on N scores would put every item's noise in the gradient; this puts in K picks.
+    noise on N scores would put every item's noise in the gradient; this puts in K picks. An item
+    whose group is full is passed over.
     """
 
     def __init__(
@@ -56,12 +67,13 @@ class RankingPolicy(BasePolicy):
         actions: Any,
         rate: Schedule,
         problem: Problem,
+        scaling: Scaling,
         use_sde: bool,
         **keywords: Any,
     ) -> None:
         super().__init__(observations, actions, **keywords)
-        self.problem = problem
-        self.scorer = Scorer(problem)
+        self.problem, self.rules = problem, Shop(problem).rules({})
+        self.scorer = Scorer(problem, scaling)
         self.stop = nn.Parameter(torch.full((1, 1), STOP))
         self.value = nn.Parameter(torch.full((1, 1), 0.5))
         self.optimizer = self.optimizer_class(
@@ -69,23 +81,23 @@ class RankingPolicy(BasePolicy):
         )  # type: ignore[call-arg]
 
     def forward(self, obs: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-        """Draw an offer for each row. On one row, NumPy takes a third of torch's time."""
+        """Draw an offer for each row."""
         n, k = self.problem.n_items, self.problem.capacity
-        picks, log_probs = np.full((len(obs), k), n), np.empty(len(obs), np.float32)
-        for row, logits in enumerate(self._logits(obs).numpy(force=True)):
+        picks, every = np.full((len(obs), k), n), self._logits(obs).numpy(force=True)
+        for row, logits in enumerate(every):
             noise = 0.0 if deterministic else np.random.gumbel(size=n + 1)  # noqa: NPY002
             ranking = np.argsort(-(logits + noise))
-            size = min(k, int(ranking.argmax()) + 1)  # up to the empty slot, N
-            ranked = logits[ranking]
-            left = np.logaddexp.accumulate(ranked[::-1])[::-1]
-            picks[row, :size], log_probs[row] = ranking[:size], (ranked - left)[:size].sum()
-        return torch.from_numpy(picks), self.predict_values(obs), torch.from_numpy(log_probs)
+            ranking = ranking[: ranking.argmax()]  # up to the empty slot, N
+            size = keep_allowed(ranking, self.rules)
+            picks[row, :size] = ranking[:size]
+        log_probs = self._log_prob(torch.from_numpy(every), picks)
+        return torch.from_numpy(picks), self.predict_values(obs), log_probs
 
     def evaluate_actions(self, obs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         logits = self._logits(obs)
         first = logits.log_softmax(1)  # the first pick's entropy stands for the ranking's
         entropy = -(first.exp() * first).sum(1)
-        return self.predict_values(obs), self._log_prob(logits, actions.long()), entropy
+        return self.predict_values(obs), self._log_prob(logits, actions.long().numpy()), entropy
 
     def predict_values(self, obs: Tensor) -> Tensor:
         return self.value.expand(len(obs), 1).clone()
@@ -96,14 +108,25 @@ class RankingPolicy(BasePolicy):
     def _logits(self, obs: Tensor) -> Tensor:
         return torch.cat((self.scorer(obs), self.stop.expand(len(obs), 1)), 1)
 
-    def _log_prob(self, logits: Tensor, picks: Tensor) -> Tensor:
-        """Each pick is a softmax choice among the items left and the empty slot, which is final."""
-        n = self.problem.n_items
-        empty, picked = picks == n, logits.gather(1, picks)
-        unpicked = logits.scatter(1, picks, _GONE)[:, :n].logsumexp(1, keepdim=True)
-        later = picked.masked_fill(empty, _GONE).flip(1).logcumsumexp(1).flip(1)
-        left = later.logaddexp(unpicked.logaddexp(self.stop))
-        return (picked - left).masked_fill(empty.cumsum(1) > 1, 0.0).sum(1)
+    def _log_prob(self, logits: Tensor, picks: Ints) -> Tensor:
+        """Each pick is a softmax choice among the items that still fit, and the empty slot."""
+        closed = torch.from_numpy(_closed(picks, self.problem.n_items, self.rules))
+        shares = logits[:, None].masked_fill(closed, _GONE).log_softmax(2)
+        return shares.gather(2, torch.from_numpy(picks)[..., None]).sum((1, 2))
+
+
+@kernel
+def _closed(picks: Ints, n_items: int, rules: Rules) -> Bools:
+    """For each pick of each offer, the items that the earlier picks have ruled out."""
+    closed = np.zeros((len(picks), picks.shape[1], n_items + 1), np.bool_)
+    for row, offer in enumerate(picks):
+        for k in range(len(offer)):
+            ended = k > 0 and offer[k - 1] == n_items
+            for item in range(n_items):
+                closed[row, k, item] = ended or not fits(item, offer[:k], rules)
+            for item in offer[:k]:
+                closed[row, k, item] = item < n_items
+    return closed
 
 
 class Modeless(nn.Module):
@@ -117,10 +140,10 @@ class OfferValue(nn.Module):
     That is linear in `describe(members)`, with the coefficients that `forward` gives.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, scaling: Scaling) -> None:
         super().__init__()
         self.capacity = problem.capacity
-        self.scorer = Scorer(problem)
+        self.scorer = Scorer(problem, scaling)
         self.size = nn.Parameter(torch.tensor([[0.5, 0.0]]))
 
     def forward(self, obs: Tensor) -> Tensor:
@@ -144,9 +167,9 @@ class BestQ(Modeless):
     A target network is only ever maximised, so this serves as one.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, scaling: Scaling) -> None:
         super().__init__()
-        self.value = OfferValue(problem)
+        self.value = OfferValue(problem, scaling)
         self.top_few = self.value.describe(
             torch.ones(problem.capacity + 1, problem.capacity).tril(-1)
         ).T
@@ -163,8 +186,8 @@ class BestQ(Modeless):
 class SubsetQ(BestQ):
     """The `OfferValue` of every assortment."""
 
-    def __init__(self, problem: Problem, subsets: Ints) -> None:
-        super().__init__(problem)
+    def __init__(self, problem: Problem, scaling: Scaling, subsets: Ints) -> None:
+        super().__init__(problem, scaling)
         n = problem.n_items
         members = torch.zeros(len(subsets), n + 1).scatter(1, torch.as_tensor(subsets), 1.0)
         self.descriptions = self.value.describe(members[:, :n]).T.contiguous()
@@ -186,23 +209,23 @@ class SubsetQ(BestQ):
 class SubsetPolicy(Modeless, DQNPolicy):
     """For `dqn`."""
 
-    def __init__(self, *arguments: Any, problem: Problem, subsets: Ints) -> None:
-        self.problem, self.subsets = problem, subsets
+    def __init__(self, *arguments: Any, problem: Problem, scaling: Scaling, subsets: Ints) -> None:
+        self.shared, self.subsets = (problem, scaling), subsets
         super().__init__(*arguments)
 
     def make_q_net(self) -> Any:
         """Called for the online network, then for its target."""
         return (
-            BestQ(self.problem) if hasattr(self, "q_net") else SubsetQ(self.problem, self.subsets)
+            BestQ(*self.shared) if hasattr(self, "q_net") else SubsetQ(*self.shared, self.subsets)
         )
 
 
 class ScoreActor(nn.Module):
     """The shared scorer's output plus Gaussian noise, squashed into `TopKAction`'s box."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, scaling: Scaling) -> None:
         super().__init__()
-        self.scorer = Scorer(problem)
+        self.scorer = Scorer(problem, scaling)
         self.offset, self.log_std = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(1))
         self.n_items = problem.n_items
 
@@ -220,9 +243,9 @@ class ScoreActor(nn.Module):
 class ScoreCritic(Modeless):
     """The `OfferValue` of the offer that scores make, with a gradient for the actor to follow."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, scaling: Scaling) -> None:
         super().__init__()
-        self.value = OfferValue(problem)
+        self.value = OfferValue(problem, scaling)
 
     def forward(self, obs: Tensor, actions: Tensor) -> tuple[Tensor]:
         scores = torch.atanh(actions * (1 - 1e-6))
@@ -240,12 +263,12 @@ class ScoreCritic(Modeless):
 class ScorePolicy(Modeless, SACPolicy):
     """For `sac`. A linear critic has one best fit, so a twin would add nothing."""
 
-    def __init__(self, *arguments: Any, problem: Problem, use_sde: bool) -> None:
-        self.problem = problem
+    def __init__(self, *arguments: Any, problem: Problem, scaling: Scaling, use_sde: bool) -> None:
+        self.shared = problem, scaling
         super().__init__(*arguments)
 
     def make_actor(self, features_extractor: Any = None) -> Any:
-        return ScoreActor(self.problem)
+        return ScoreActor(*self.shared)
 
     def make_critic(self, features_extractor: Any = None) -> Any:
-        return ScoreCritic(self.problem)
+        return ScoreCritic(*self.shared)

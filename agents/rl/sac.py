@@ -29,7 +29,7 @@ class Sac(OffPolicyAgent):
     algorithm, tuned, grid = "SAC", TUNED, GRID
     actions = TopKAction
 
-    def _policy(self) -> dict[str, Any]:
+    def _policy(self, **keywords: Any) -> dict[str, Any]:
         from agents.rl.policies import ScorePolicy
 
-        return {"policy": ScorePolicy, "policy_kwargs": {"problem": self._problem}}
+        return {"policy": ScorePolicy, "policy_kwargs": keywords}

@@ -19,7 +19,7 @@ from mnl_gym.model.linalg import (
     solve,
     widths,
 )
-from mnl_gym.model.rules import at_most, fits
+from mnl_gym.model.rules import at_most, fits, keep_allowed
 
 __all__ = [
     "add_outer",
@@ -31,6 +31,7 @@ __all__ = [
     "dot",
     "fits",
     "forward",
+    "keep_allowed",
     "kernel",
     "matvec",
     "optimum",

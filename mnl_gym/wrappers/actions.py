@@ -77,7 +77,12 @@ class SubsetAction(gym.ActionWrapper[Any, Any, ArrayLike], RecordConstructorArgs
 
 
 def count_subsets(problem: Problem, most: int) -> int:
-    """The number of assortments of at most K items. Raises `Unsupported` once it passes `most`."""
+    """The number of assortments of at most K items.
+
+    Args:
+        problem: an environment's.
+        most: past this many, it raises `Unsupported`.
+    """
     count = 0
     for size in range(problem.capacity + 1):
         count += math.comb(problem.n_items, size)

@@ -50,6 +50,13 @@ def test_learns(name, env_id):
     assert regret[-400:].mean() < 0.5 * random.mean()
 
 
+def test_ppo_learns_within_availability_and_groups():
+    rules = {"available": 0.7, "groups": np.arange(12) // 3, "group_limit": 1}
+    env = gym.make("LinearMNL-v0", n_items=12, capacity=3, dim=3, horizon=1_500, **rules)
+    regret = run(env, agents.make("ppo", env)).regret
+    assert regret[-300:].mean() < 0.5 * run(env, agents.make("random", env)).regret.mean()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_learns_to_offer_fewer_than_it_may(name):
     revenues = [1.0, 0.05, 0.05, 0.05]
@@ -139,8 +146,32 @@ def test_survives_degenerate_problems(name, keywords):
     assert all(weights.isfinite().all() for weights in agent.model.policy.parameters())
 
 
-def test_ranking_probabilities_match_its_draws():
-    policy = agents.make("ppo", small(n_items=3, capacity=3)).model.policy
+@pytest.mark.parametrize(
+    ("name", "wrapper"), [("ppo", gym.Wrapper), ("dqn", SubsetAction), ("sac", TopKAction)]
+)
+def test_a_saved_model_ranks_flat_observations_as_the_agent_learned_to(name, wrapper, tmp_path):
+    generator = np.random.default_rng(0)
+    features = generator.normal([1, 300, 4], [0, 60, 0.3], (8, 3))
+    market = {"features": features, "theta": [-8, -0.02, 3], "revenues": np.ones(8), "capacity": 2}
+    env = gym.make("LinearMNL-v0", **market, horizon=1_000)
+    agent = agents.make(name, env)
+    run(env, agent)
+    agent.model.save(tmp_path / "model")
+    flat = FlatObservation(wrapper(env))
+    model = getattr(sb3, name.upper()).load(tmp_path / "model", flat)
+    action = model.predict(flat.reset(seed=0)[0], deterministic=True)[0]
+    with agent._sandbox:
+        own = agent.model.predict(agent._bridge.view(env.reset(seed=0)[0]), deterministic=True)[0]
+    assert action == pytest.approx(own, abs=1e-4)
+    assert flat.step(action)[4]["regret"] < 0.3 * run(env, agents.make("random", env)).regret.mean()
+
+
+@pytest.mark.parametrize(
+    ("rules", "count"),
+    [({}, 1 + 3 + 6 + 6), ({"groups": ["a", "a", "b"], "group_limit": 1}, 1 + 3 + 4)],
+)
+def test_ranking_probabilities_match_its_draws(rules, count):
+    policy = agents.make("ppo", small(n_items=3, capacity=3, **rules)).model.policy
     with torch.no_grad():
         policy.scorer.weights += torch.tensor([1.0, -0.5, 0.3, 0.4])
         policy.stop += 2
@@ -150,7 +181,7 @@ def test_ranking_probabilities_match_its_draws():
     assert torch.allclose(drawn, policy.evaluate_actions(obs, picks)[1], atol=1e-5)
     rankings, counts = picks.unique(dim=0, return_counts=True)
     p = policy.evaluate_actions(obs[: len(rankings)], rankings)[1].exp()
-    assert len(rankings) == 1 + 3 + 6 + 6
+    assert len(rankings) == count
     assert p.sum().item() == pytest.approx(1, abs=1e-5)
     assert ((counts / 5_000 - p).abs() < 4 * (p * (1 - p) / 5_000).sqrt()).all()
 
