@@ -9,11 +9,8 @@ import numpy as np
 
 import agents
 import mnl_gym
-from agents.online.sup_linear_mnl_fast import SupLinearMnlFast
-from mnl_gym.agent import Factory
 from mnl_gym.experiments.statistics import half_width
-from mnl_gym.model.arrays import Floats, Ints
-from mnl_gym.model.likelihood import add_round
+from mnl_gym.model.arrays import Floats
 
 FAST = "sup-linear-mnl-fast"
 LARGE = {"n_items": 1000, "capacity": 10}
@@ -31,42 +28,15 @@ PROBLEMS = {
 }
 
 
-class OwnBoundsOnly(SupLinearMnlFast):
-    """Each level forgets the bounds of the levels before it, as in Algorithm 2."""
-
-    def _visit(self, level: int, features: Floats) -> Ints | None:
-        self._precision[:] = 0
-        return super()._visit(level, features)
-
-
-class NoPilot(SupLinearMnlFast):
-    """Hessians are taken at θ = 0."""
-
-    def _inform(self, level: int, shown: Floats) -> None:
-        zero = np.zeros(shown.shape[1])
-        add_round(self.bins[level].information, 1.0, shown, 0, zero, self._outside)
-
-
-ABLATIONS = {
-    "no boost": (FAST, {"boost": 0}),
-    "own bounds only": (OwnBoundsOnly, {}),
-    "thresholds halve": (FAST, {"ratio": 2}),
-    "Hessians at zero": (NoPilot, {}),
-    "no elimination": (FAST, {"margin": 1e9}),
-}
-
-
-def play(
-    agent: str | Factory, options: dict[str, Any], env_id: str, settings: dict[str, Any], seeds: int
-) -> Floats:
+def play(agent: str, env_id: str, settings: dict[str, Any], seeds: int) -> Floats:
     """Each seed's total regret, regret over the last fifth, and CPU seconds."""
     short = gym.make(env_id, **settings | {"horizon": 300})
-    mnl_gym.run(short, agents.make(agent, short, **options))  # loads the kernels
+    mnl_gym.run(short, agents.make(agent, short))  # loads the kernels
     rows = []
     for seed in range(seeds):
         env = gym.make(env_id, instance_seed=seed, **settings)
         began = time.process_time()
-        regret = mnl_gym.run(env, agents.make(agent, env, seed=seed, **options), seed).regret
+        regret = mnl_gym.run(env, agents.make(agent, env, seed=seed), seed).regret
         rows.append((regret.sum(), regret[-len(regret) // 5 :].sum(), time.process_time() - began))
     return np.transpose(rows)
 
@@ -79,35 +49,26 @@ def ratio(top: Floats, bottom: Floats) -> str:
 
 def scale() -> None:
     for env_id, seeds in (("LinearMNL-v0", 10), ("ContextualMNL-v0", 2)):
-        total, late, seconds = play(FAST, {}, env_id, LARGE, seeds)
-        random = play("random", {}, env_id, LARGE, seeds)
+        total, late, seconds = play(FAST, env_id, LARGE, seeds)
+        random = play("random", env_id, LARGE, seeds)
         print(
             f"{env_id}: regret {total.mean():.1f}, random {random[0].mean():.0f}, last fifth "
             f"{late.sum() / random[1].sum():.4f} (worst {max(late / random[1]):.4f}), "
             f"{seconds.mean():.2f} s (worst {seconds.max():.2f})"
         )
-    total, _, seconds = play(*ABLATIONS["no elimination"], "ContextualMNL-v0", LARGE, 2)
-    print(f"ContextualMNL-v0, no elimination: regret {total.mean():.1f}, {seconds.mean():.2f} s")
 
 
 def versus() -> None:
     for name, problem in PROBLEMS.items():
-        fast, slow = (play(agent, {}, *problem) for agent in (FAST, "sup-linear-mnl"))
+        fast, slow = (play(agent, *problem) for agent in (FAST, "sup-linear-mnl"))
         print(
             f"{name}: regret {fast[0].mean():.1f} against {slow[0].mean():.1f}, ratio "
             f"{ratio(fast[0], slow[0])}; {fast[2].mean():.2f} s against {slow[2].mean():.2f} s"
         )
 
 
-def ablation() -> None:
-    for name in ("default", "popular-cheap", "rare-purchases"):
-        whole = play(FAST, {}, *PROBLEMS[name])[0]
-        for label, variant in ABLATIONS.items():
-            print(f"{name}, {label}: {ratio(play(*variant, *PROBLEMS[name])[0], whole)}")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, versus, ablation)}
+    parts = {part.__name__: part for part in (scale, versus)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
     chosen = parser.parse_args().parts or list(parts)

@@ -12,16 +12,16 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from agents.shared.descent import Descent
-from agents.shared.history import shown_features
-from agents.shared.metric import Metric
-from agents.shared.offers import optimistic_offer
-from agents.shared.setup import choose_constants, require_online, utility_bound
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Ints
-from mnl_gym.model.mirror import radius_2024
+from mnl_gym import Observation, Problem, confidence
+from mnl_gym.toolkit import (
+    Floats,
+    Ints,
+    MirrorDescent,
+    Units,
+    choose_constants,
+    require_online,
+    utility_bound,
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Constants:
     ridge: float  #: λ
     bound: float  #: B, the radius of the ball that holds the estimate
     unit_free: bool  #: whether the ridge and the ball take the catalogue's shape
+    radius_scale: float = 1.0  #: multiplies β; with varying revenues the authors' code has 0.1
 
 
 def theory(problem: Problem) -> Constants:
@@ -41,11 +42,18 @@ def theory(problem: Problem) -> Constants:
 
 
 TUNED = Constants(radius=1.8, step_size=1.5, ridge=1.0, bound=100.0, unit_free=True)
-GRID = {"radius": (1.1, 1.4, 1.8, 2.3), "step_size": (1.0, 1.5), "ridge": (0.4, 1.0)}
+GRID = {"radius": (1.3, 2.0), "step_size": (1.0, 1.5), "ridge": (0.03, 0.1, 0.3, 1.0)}
 
 
 class OfuMnlPlus:
-    """Optimism around a mirror-descent estimate."""
+    """Optimism around a mirror-descent estimate.
+
+    Args:
+        problem: what the seller knows.
+        seed: unused, as this agent draws nothing.
+        constants: "tuned" or "theory".
+        **overrides: any of `Constants`.
+    """
 
     grid = GRID
 
@@ -54,32 +62,19 @@ class OfuMnlPlus:
     ) -> None:
         require_online(problem)
         self.constants = c = choose_constants(constants, overrides, TUNED, lambda: theory(problem))
-        self._problem, self._outside = problem, math.log(problem.outside_weight)
-        self._descent = Descent(problem, c.step_size, c.ridge)
-        self._metric = Metric(problem, c.unit_free)
-        self._round = 1
+        self._problem = problem
+        self.descent = MirrorDescent(Units(problem, c.unit_free), c.ridge, c.step_size, c.bound)
+
+    @property
+    def theta(self) -> Floats:
+        return self.descent.theta
 
     def act(self, obs: Observation) -> Ints:
-        descent, metric = self._descent, self._metric
-        if not metric.settled and metric.observe(obs["features"]):
-            descent.shape_ridge(metric.matrix)
-            self._ball = (np.zeros(self._problem.dim), metric.matrix, float(self.constants.bound))
-        return optimistic_offer(
-            obs["features"],
-            obs["revenues"],
-            descent.theta,
-            descent.hessian,
-            self._radius(),
-            self._problem.capacity,
-            self._outside,
-        )
+        c = self.constants
+        if (radius := c.radius) is None:
+            p, t = self._problem, self.descent.customers + 1
+            radius = confidence.radius_2024(t, p.dim, p.capacity, c.bound, c.step_size, c.ridge)
+        return self.descent.offer(obs, c.radius_scale * radius)
 
     def update(self, obs: Observation) -> None:
-        self._descent.step(shown_features(obs), obs["chosen_slot"], self._ball)
-        self._round += 1
-
-    def _radius(self) -> float:
-        c, p = self.constants, self._problem
-        if c.radius is not None:
-            return float(c.radius)
-        return radius_2024(self._round, p.dim, p.capacity, c.bound, c.step_size, c.ridge)
+        self.descent.update(obs)

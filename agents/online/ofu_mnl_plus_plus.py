@@ -1,13 +1,16 @@
 """`ofu-mnl++`: Lee and Oh (2025), "Improved online confidence bounds for MNL bandits".
 
 Two mirror-descent states. Warm-up rounds offer one item and shrink an ellipsoid around θ. Planning
-rounds offer the optimistic assortment and keep their own estimate inside that ellipsoid, which
-frees their radius from the bound B on θ. `warm_up=False` is Theorem 1's update in every round.
+rounds offer the optimistic assortment and keep their own estimate inside that ellipsoid. That frees
+their step size from the bound B on θ, and with it the part of the radius that grows with t. The
+other part, 2B√λ, stays, and is most of the radius at any horizon that can be run.
+`warm_up=False` is Theorem 1's update in every round. Comments give the slides' line numbers.
 
 Assumes: any contexts; theory constants need `theta_bound`.
 Checked against: the authors' ICML slides, for the steps. The slides omit the constants, which are
     unchecked; a simulation tests the ellipsoid's coverage.
-Departures: none.
+Departures: the tuned ellipsoid has a χ² quantile in place of the published noise terms. A warm-up
+    offer whose outcome is still to come counts towards the widths of line 4.
 """
 
 import math
@@ -15,17 +18,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
-from agents.shared.descent import Descent, Ellipsoid
-from agents.shared.history import shown_features
-from agents.shared.metric import Metric
-from agents.shared.offers import optimistic_offer
-from agents.shared.setup import choose_constants, require_online, utility_bound
-from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Floats, Ints, probability
-from mnl_gym.model.jit import kernel
-from mnl_gym.model.linalg import cholesky, widths
-from mnl_gym.model.mirror import every_round_constants, radius_2025
+from mnl_gym import Observation, Problem, confidence
+from mnl_gym.toolkit import (
+    Floats,
+    Ints,
+    MirrorDescent,
+    Rules,
+    Units,
+    choose_constants,
+    probability,
+    require_online,
+    utility_bound,
+)
+from mnl_gym.toolkit.kernels import (
+    add_round,
+    add_scaled,
+    cholesky,
+    fits,
+    kernel,
+    matvec,
+    optimum,
+    widths,
+)
 
 
 @dataclass(frozen=True)
@@ -33,18 +49,20 @@ class Constants:
     radius: float | None  #: β; None follows the published schedule
     step_size: float  #: η
     ridge: float  #: λ
-    warm_radius: float | None  #: ζ; None follows the published schedule
+    warm_radius: float | None  #: ζ; None follows `delta`
     warm_step_size: float
     warm_ridge: float
     threshold: float | None  #: the width that calls for a warm-up round; None is 1 / (6√2 ζ)
     bound: float  #: B, the radius of the ball that holds the warm-up estimate
-    delta: float  #: the published schedules' δ
+    delta: float  #: the chance that an ellipsoid misses θ
+    chi_square: bool  #: whether ζ takes a χ² quantile at `delta`, or the published schedule
     unit_free: bool  #: whether the ridges and the ball take the catalogue's shape
+    radius_scale: float = 1.0  #: multiplies β, and ζ's published schedule
 
 
 def theory(problem: Problem, warm_up: bool) -> Constants:
     bound = utility_bound(problem)
-    warm_step_size, warm_ridge = every_round_constants(problem.dim, bound)
+    warm_step_size, warm_ridge = confidence.every_round_constants(problem.dim, bound)
     return Constants(
         radius=None,
         step_size=1.0 if warm_up else warm_step_size,
@@ -55,27 +73,39 @@ def theory(problem: Problem, warm_up: bool) -> Constants:
         threshold=None,
         bound=bound,
         delta=0.05,
+        chi_square=False,
         unit_free=False,
     )
 
 
+# Under a warm ridge of 1 a typical item starts with a width of 1, so a threshold below 1 calls for
+# a warm-up in every run. That is why the grid leaves the warm-up's constants alone.
 TUNED = Constants(
     radius=1.8,
     step_size=1.5,
     ridge=1.0,
-    warm_radius=100.0,
+    warm_radius=None,
     warm_step_size=1.0,
     warm_ridge=1.0,
-    threshold=1.5,
+    threshold=0.9,
     bound=100.0,
     delta=0.05,
+    chi_square=True,
     unit_free=True,
 )
-GRID = {"radius": (1.3, 1.8), "step_size": (1.0, 1.5), "ridge": (0.4, 1.0), "threshold": (1.0, 1.5)}
+GRID = {"radius": (1.3, 2.0), "step_size": (1.0, 1.5), "ridge": (0.03, 0.1, 0.3, 1.0)}
 
 
 class OfuMnlPlusPlus:
-    """Optimism around a mirror-descent estimate that an adaptive warm-up confines."""
+    """Optimism around a mirror-descent estimate that an adaptive warm-up confines.
+
+    Args:
+        problem: what the seller knows.
+        seed: unused, as this agent draws nothing.
+        constants: "tuned" or "theory".
+        warm_up: False makes every round a planning round, projected onto the ball.
+        **overrides: any of `Constants`.
+    """
 
     grid = GRID
 
@@ -90,67 +120,119 @@ class OfuMnlPlusPlus:
         require_online(problem)
         c = choose_constants(constants, overrides, TUNED, lambda: theory(problem, warm_up))
         probability("delta", c.delta)
-        self.constants, self._warm_up = c, warm_up
-        self._problem, self._outside = problem, math.log(problem.outside_weight)
-        self._planner = Descent(problem, c.step_size, c.ridge)
-        self._warmer = Descent(problem, c.warm_step_size, c.warm_ridge)
-        self._metric = Metric(problem, c.unit_free)
-        self._round = 1
-        self._warming = False  # whether this round is a warm-up
-        self._widest: tuple[int, float] | None = None  # kept until H^w or the features change
-        self._confined: Ellipsoid | None = None  # W^w, once a warm-up round has set it
+        self.constants, self._problem, self._warm_up = c, problem, warm_up
+        self._units = units = Units(problem, c.unit_free)
+        self.planner = MirrorDescent(units, c.ridge, c.step_size, c.bound)  # line 1
+        self.warmer = MirrorDescent(units, c.warm_ridge, c.warm_step_size, c.bound)
+        self._awaited: list[tuple[int, Floats]] = []  # warm-up offers that have no outcome yet
+        self._widest: tuple[int, float] | None = None  # kept while it cannot change
+        self._repeats = problem.fixed_design and not problem.availability
+        self._reach = min(c.bound, _reach(units))
+        units.watch(self._follow_units)
+
+    @property
+    def theta(self) -> Floats:
+        """The planning estimate, or the warm-up's until there has been a planning round."""
+        return (self.planner if self.planner.customers else self.warmer).theta
+
+    @property
+    def warm_radius(self) -> float:
+        """ζ_t, the radius of the ellipsoid around `warmer` that confines `planner`."""
+        c = self.constants
+        if c.warm_radius is not None:
+            return c.warm_radius
+        if c.chi_square:
+            return math.sqrt(chdtri(self._problem.dim, c.delta) + 2 * c.warm_ridge * self._reach**2)
+        return c.radius_scale * self._schedule(c.warm_step_size, c.warm_ridge)
 
     def act(self, obs: Observation) -> Ints:
-        c, features, metric = self.constants, obs["features"], self._metric
-        if not metric.settled and metric.observe(features):
-            self._planner.shape_ridge(metric.matrix)
-            self._warmer.shape_ridge(metric.matrix)
-            self._ball = (np.zeros(self._problem.dim), metric.matrix, float(c.bound))
+        c, planner = self.constants, self.planner
+        features, revenues, rules = self._units.catalogue(obs)  # line 3
 
-        if self._warm_up:  # lines 4 and 5
-            if self._widest is None or not self._problem.fixed_design:
-                self._widest = _widest_item(self._warmer.hessian, features)
+        if self._warm_up:
+            if self._widest is None or not self._repeats:
+                self._widest = _widest_item(features, rules, self._warm_hessian())
             item, width = self._widest
             if c.threshold is None:
-                self._warming = (
-                    6 * math.sqrt(2) * self._radius(c.warm_radius, self._warmer) * width >= 1
-                )
+                warming = 6 * math.sqrt(2) * self.warm_radius * width >= 1  # line 4
             else:
-                self._warming = width >= c.threshold
-            if self._warming:
-                return np.array([item])
+                warming = width >= c.threshold and width > 0
+            if warming:
+                self._awaited.append((item, features[[item]]))
+                self._widest = None
+                return np.array([item])  # line 5
 
-        return optimistic_offer(  # line 10
-            features,
-            obs["revenues"],
-            self._planner.theta,
-            self._planner.hessian,
-            self._radius(c.radius, self._planner),
-            self._problem.capacity,
-            self._outside,
+        radius = self._schedule(c.step_size, c.ridge) if c.radius is None else c.radius
+        radius, outside = float(c.radius_scale * radius), self._units.shop.outside
+        return _optimistic_offer(  # line 10
+            features, revenues, rules, outside, planner.mean, planner.hessian, radius
         )
 
     def update(self, obs: Observation) -> None:
-        shown, slot, warmer = shown_features(obs), obs["chosen_slot"], self._warmer
-        self._round += 1
-        if self._warming:  # lines 6 and 7
-            warmer.step(shown, slot, self._ball)
-            radius = self._radius(self.constants.warm_radius, warmer)
-            self._confined, self._widest = (warmer.theta, warmer.hessian, radius), None
-        else:  # line 11
-            self._planner.step(shown, slot, self._confined or self._ball)
+        if self._awaited and self._answers_warm_up(obs):
+            self.warmer.update(obs)  # line 6
+            self.planner.confine(self.warmer, self.warm_radius)  # line 7
+            self._widest = None
+        else:
+            self.planner.update(obs)  # line 11
 
-    def _radius(self, fixed: float | None, state: Descent) -> float:
-        if fixed is not None:
-            return float(fixed)
-        c, d = self.constants, self._problem.dim
-        return radius_2025(self._round, d, c.bound, state.step_size, state.ridge, c.delta)
+    def _schedule(self, step_size: float, ridge: float) -> float:
+        c, t = self.constants, self.planner.customers + self.warmer.customers + 1
+        return confidence.radius_2025(t, self._problem.dim, c.bound, step_size, ridge, c.delta)
+
+    def _warm_hessian(self) -> Floats:
+        """H^w, with what the awaited outcomes will add."""
+        hessian = self.warmer.hessian.copy() if self._awaited else self.warmer.hessian
+        for _, shown in self._awaited:
+            add_round(hessian, 1.0, shown, 0, self.warmer.mean, self._units.shop.outside)
+        return hessian
+
+    def _answers_warm_up(self, obs: Observation) -> bool:
+        """Whether this outcome is that of a warm-up offer, which is then awaited no longer."""
+        items = self._units.shop.customer(obs)[0].tolist()
+        for place, (item, _) in enumerate(self._awaited):
+            if items == [item]:
+                del self._awaited[place]
+                return True
+        return False
+
+    def _follow_units(self) -> None:
+        """ζ depends on the units' metric, which has just changed."""
+        self._reach = min(self.constants.bound, _reach(self._units))
+        if self.warmer.customers:
+            self.planner.confine(self.warmer, self.warm_radius)
+
+
+def _reach(units: Units) -> float:
+    """How far `theta_bound` lets θ lie from the units' centre, in the norm of their metric."""
+    if (bound := units.problem.theta_bound) is None:
+        return math.inf
+    to_user = np.column_stack([units.coefficients(row) for row in np.eye(len(units.centre))])
+    from_user = np.linalg.inv(to_user)
+    stretch = np.linalg.eigvalsh(from_user.T @ units.metric @ from_user)[-1]
+    return bound * math.sqrt(stretch) + math.sqrt(units.centre @ units.metric @ units.centre)
 
 
 @kernel
-def _widest_item(matrix: Floats, features: Floats) -> tuple[int, float]:
-    item, width = 0, 0.0
+def _widest_item(features: Floats, rules: Rules, matrix: Floats) -> tuple[int, float]:
+    """Of the items that can be offered, the one with the largest norm in `matrix`⁻¹."""
+    item, width, nothing = 0, 0.0, np.empty(0, np.int64)
     for i, candidate in enumerate(widths(cholesky(matrix), features)):
-        if candidate > width:
+        if candidate > width and fits(i, nothing, rules):
             item, width = i, candidate
     return item, width
+
+
+@kernel
+def _optimistic_offer(
+    features: Floats,
+    revenues: Floats,
+    rules: Rules,
+    outside: float,
+    theta: Floats,
+    matrix: Floats,
+    radius: float,
+) -> Ints:
+    utilities = matvec(features, theta)
+    add_scaled(utilities, radius, widths(cholesky(matrix), features))
+    return optimum(utilities, revenues, rules, outside, 0.0)

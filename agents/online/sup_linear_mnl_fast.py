@@ -2,28 +2,24 @@
 
 A level tests one assortment in place of all: the best for the earlier levels' upper bounds, raised
 by `boost` times this level's widths. If that set is wide it is offered, and the round joins this
-level's bin. If it is narrow, no other set can be both wide and good, so the level updates the
-bounds, eliminates items and passes the round on. docs/sup-linear-mnl-fast.md has the argument.
+level's bin. If it is narrow, the level updates the bounds, eliminates items and passes the round
+on. Other good sets may still be wide then: a narrow candidate bounds only how far a set's
+optimistic revenue can exceed the best true one. docs/sup-linear-mnl-fast.md has the argument.
 
-Assumes: contexts that do not depend on past outcomes, for the bins to be independent.
+Assumes: contexts and availability that do not depend on past outcomes, for the bins to be
+    independent. Each outcome arrives before the next offer.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from agents.shared.estimate import REFIT
-from agents.shared.setup import Refit
-from agents.shared.sup.levels import Levelled
-from agents.shared.sup.width import attractions, curvature_terms, set_width
-from mnl_gym.agent import Problem
-from mnl_gym.model.arrays import Floats, Ints, positive
-from mnl_gym.model.assortment import optimum, replace_least
-from mnl_gym.model.choice import revenue_of
-from mnl_gym.model.jit import kernel
-from mnl_gym.model.likelihood import add_round
-from mnl_gym.model.linalg import add_scaled
-from mnl_gym.model.rules import at_most
+from agents.online.elimination.bins import make_bins, stands_still
+from agents.online.elimination.width import attractions, curvature_terms, set_width
+from mnl_gym import Observation, Problem
+from mnl_gym.toolkit import REFIT, Floats, Ints, Refit, Rules, Units, positive, require_online
+from mnl_gym.toolkit.kernels import add_scaled, kernel, optimum, replace_least, revenue_of
 
 GRID = {"radius": (0.125, 0.18, 0.25, 0.35), "ridge": (0.05, 0.12, 0.3, 0.7)}
 
@@ -31,14 +27,45 @@ GRID = {"radius": (0.125, 0.18, 0.25, 0.35), "ridge": (0.05, 0.12, 0.3, 0.7)}
 _WIDEST = 2.0
 
 
-class SupLinearMnlFast(Levelled):
+@dataclass
+class _Alive:
+    """The items that have survived the levels so far."""
+
+    items: Ints
+    features: Floats
+    revenues: Floats  #: divided by the round's largest
+    rules: Rules
+    upper: Floats  #: each item's upper bound on its utility
+    precision: Floats  #: that bound's weight against a later level's
+
+    def only(self, kept: Ints) -> "_Alive":
+        if len(kept) == len(self.items):
+            return self
+        capacity, available, groups, limits = self.rules
+        rules = capacity, available, groups[kept] if len(groups) else groups, limits
+        features, revenues = self.features.take(kept, axis=0), self.revenues[kept]
+        return _Alive(
+            self.items[kept], features, revenues, rules, self.upper[kept], self.precision[kept]
+        )
+
+
+class SupLinearMnlFast:
     """Elimination of items by levels.
 
-    `radius` is an item's width w in standard errors. Each level's threshold is the last one's
-    divided by `ratio`, and it eliminates at `margin` times its threshold.
+    Args:
+        problem: what the seller knows.
+        seed: unused, as this agent draws nothing.
+        radius: an item's width w, in standard errors.
+        boost: the candidate's optimism, in widths.
+        ridge: each bin's penalty, shaped like the catalogue.
+        margin: the elimination margin, in thresholds.
+        ratio: one level's threshold over the next's.
+        refit: where the catalogue changes, a bin's growth between exact fits, or "every".
+        radius_scale: multiplies the radius.
     """
 
     grid = GRID
+    late_outcomes = False
 
     def __init__(
         self,
@@ -50,55 +77,76 @@ class SupLinearMnlFast(Levelled):
         margin: float = 0.5,
         ratio: float = math.sqrt(2),
         refit: Refit = REFIT,
+        radius_scale: float = 1.0,
     ) -> None:
-        self._radius, self._margin = positive("radius", radius), positive("margin", margin)
-        self._boost, self._ratio = positive("boost", boost, or_zero=True), positive("ratio", ratio)
+        require_online(problem)
+        self._radius = positive("radius", radius) * positive("radius_scale", radius_scale)
+        self._margin, self._ratio = positive("margin", margin), positive("ratio", ratio)
+        self._boost = positive("boost", boost, or_zero=True)
         if ratio < 1.1:
             raise ValueError(f"ratio must be at least 1.1, not {ratio!r}")
+        self._units, self._resumes = Units(problem), stands_still(problem)
+
         # As in Algorithm 3, the last threshold is at most 1/√T.
         levels = 1 + math.ceil(math.log(_WIDEST * math.sqrt(problem.horizon), ratio))
-        super().__init__(problem, levels, ridge, True, refit)
+        self.bins = make_bins(self._units, levels, ridge, refit)  #: bin 0 stays empty
+        self.joins: int | None = None  #: the bin that the latest offer's round joins, if any
+        self._level = 1
+        self._alive: _Alive | None = None
 
-    def _begin(self, features: Floats, revenues: Floats) -> None:
-        n = len(revenues)
-        #: The survivors, and for each its features, revenue, upper bound and that bound's weight.
-        self._items, self._features, self._revenues = np.arange(n), features.copy(), revenues
-        self._upper, self._precision = np.zeros(n), np.zeros(n)
+    @property
+    def theta(self) -> Floats:
+        """The estimate from the fullest bin."""
+        return max(self.bins, key=len).estimate.theta
 
-    def _visit(self, level: int, features: Floats) -> Ints | None:
-        own, capacity, outside = self.bins[level], self._problem.capacity, self._outside
-        threshold = _WIDEST / self._ratio ** (level - 1)
-        w = own.widths(self._features, self._radius)
-        offer, width = _candidate(self._upper, w, self._boost, self._revenues, capacity, outside)
-        if width > threshold:
-            return self._items[offer]
-        _average_in(self._upper, self._precision, own.utilities(self._features), w)
-        if level == self._levels:
-            self._final = self._items[
-                optimum(self._upper, self._revenues, at_most(capacity), outside, 0.0)
-            ]
-            return None
-        kept = survivors(self._upper, self._revenues, capacity, outside, self._margin * threshold)
-        if len(kept) < len(self._items):
-            self._items, self._revenues = self._items[kept], self._revenues[kept]
-            self._upper, self._precision = self._upper[kept], self._precision[kept]
-            self._features = self._features.take(kept, axis=0)
-        return None
+    def act(self, obs: Observation) -> Ints:
+        catalogue, outside = self._units.catalogue(obs), self._units.shop.outside
+        if self._alive is None or not self._resumes:
+            self._level, self._alive = 1, self._available(*catalogue)
 
-    def _inform(self, level: int, shown: Floats) -> None:
-        # The level before serves as the pilot: its estimate owes nothing to this bin.
-        pilot = self.bins[level - 1].estimate.theta
-        add_round(self.bins[level].information, 1.0, shown, 0, pilot, self._outside)
+        while self._level < len(self.bins):
+            alive, own = self._alive, self.bins[self._level]
+            upper, revenues, rules = alive.upper, alive.revenues, alive.rules
+            threshold = _WIDEST / self._ratio ** (self._level - 1)
+            w = self._radius * own.widths(alive.features)
+            offer, width = _candidate(upper, w, self._boost, revenues, rules, outside)
+            if width > threshold:
+                self.joins = self._level
+                return alive.items[offer]
+            _average_in(upper, alive.precision, own.utilities(alive.features), w)
+            kept = survivors(upper, revenues, rules, outside, self._margin * threshold)
+            self._level, self._alive = self._level + 1, alive.only(kept)
+
+        alive, self.joins = self._alive, None
+        return alive.items[optimum(alive.upper, alive.revenues, alive.rules, outside, 0.0)]
+
+    def update(self, obs: Observation) -> None:
+        _, shown, slot = self._units.customer(obs)
+        if self.joins is not None:
+            # The level before serves as the pilot: its estimate owes nothing to this bin.
+            self.bins[self.joins].add(shown, slot, self.bins[self.joins - 1].estimate.mean)
+
+    def _available(self, features: Floats, revenues: Floats, rules: Rules) -> _Alive:
+        capacity, available, groups, limits = rules
+        alive = _Alive(
+            np.arange(len(features)),
+            features.copy(),
+            revenues / (revenues.max() or 1.0),
+            (capacity, available[:0].copy(), groups, limits),
+            upper=features @ self._units.centre,
+            precision=np.zeros(len(features)),
+        )
+        return alive.only(np.flatnonzero(available)) if len(available) else alive
 
 
 @kernel
 def _candidate(
-    upper: Floats, w: Floats, boost: float, revenues: Floats, capacity: int, outside: float
+    upper: Floats, w: Floats, boost: float, revenues: Floats, rules: Rules, outside: float
 ) -> tuple[Ints, float]:
     """The best assortment for the utilities `upper + boost * w`, and its width (7)."""
     raised = upper.copy()
     add_scaled(raised, boost, w)
-    items = optimum(raised, revenues, at_most(capacity), outside, 0.0)
+    items = optimum(raised, revenues, rules, outside, 0.0)
     weights = attractions(upper[items], outside)
     shares, peaks = curvature_terms(weights, w[items])
     return items, set_width(shares, weights, peaks, np.arange(len(items)))
@@ -115,14 +163,15 @@ def _average_in(upper: Floats, precision: Floats, utilities: Floats, w: Floats) 
 
 @kernel
 def survivors(
-    utilities: Floats, revenues: Floats, capacity: int, outside: float, margin: float
+    utilities: Floats, revenues: Floats, rules: Rules, outside: float, margin: float
 ) -> Ints:
     """The items that are in a set earning at least τ, and earn τ themselves; τ = best - `margin`.
 
-    A set earns τ if its gains v(r - τ) add up to τ, so an item's best company is the K - 1 largest
-    gains. An item that is among those itself is counted twice, but survives either way.
+    A set earns τ if its gains v(r - τ) add up to τ, so an item's best set is itself and the K - 1
+    largest gains. An item that is among those is counted twice, but survives either way. Limits on
+    groups lower τ but do not bind those sets, so under them some further items may survive.
     """
-    best = optimum(utilities, revenues, at_most(capacity), outside, 0.0)
+    best, capacity = optimum(utilities, revenues, rules, outside, 0.0), rules[0]
     tau = revenue_of(utilities, revenues, best, outside, 0.0) - max(margin, 1e-12)
     gains = attractions(utilities, outside)
     largest, holders = np.zeros(capacity), np.zeros(capacity, np.int64)

@@ -15,7 +15,7 @@ from mnl_gym.model import pessimism
 from mnl_gym.model.arrays import Floats, Ints, positive, probability, whole
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.likelihood import Choices
-from mnl_gym.model.mirror import every_round_constants, mirror_step, radius_2025
+from mnl_gym.model.mirror import every_round_constants, mirror_step, radius_2024, radius_2025
 from mnl_gym.model.pessimism import DELTA, RIDGE, BurnIn, distinct_rows, estimate
 from mnl_gym.model.quantities import kappa_bound
 from mnl_gym.model.regions import Band, ConditionalBand, Ellipsoid, GradientSet, Region
@@ -28,9 +28,14 @@ __all__ = [
     "Ellipsoid",
     "GradientSet",
     "Region",
+    "every_round_constants",
     "gradient_set",
     "kappa_interval",
+    "lemma9_radius",
+    "lemma9_ridge",
     "mirror_ellipsoid",
+    "radius_2024",
+    "radius_2025",
     "theorem1_interval",
     "tuned_interval",
 ]

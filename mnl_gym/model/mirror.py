@@ -64,7 +64,12 @@ def project(point: Floats, metric: Floats, centre: Floats, shape: Floats, radius
 
 
 def every_round_constants(dim: int, bound: float) -> tuple[float, float]:
-    """η and λ for an update over the whole ball: Lee and Oh (2025), Theorem 1 and the warm-up."""
+    """η and λ for an update over the whole ball: Lee and Oh (2025), Theorem 1 and the warm-up.
+
+    Args:
+        dim: d, the number of features, which lie in the unit ball.
+        bound: B, the bound on ‖θ‖.
+    """
     step_size = 0.5 + 3 * math.sqrt(2) * bound
     return step_size, max(12 * math.sqrt(2) * step_size * bound, 144 * step_size * dim, 2.0)
 
@@ -72,7 +77,16 @@ def every_round_constants(dim: int, bound: float) -> tuple[float, float]:
 def radius_2025(
     t: int, dim: int, bound: float, step_size: float, ridge: float, delta: float
 ) -> float:
-    """OFU-MNL++'s bound on ‖θ_t − θ*‖ in the norm of H_t, with probability 1 − δ."""
+    """OFU-MNL++'s bound on ‖θ_t − θ*‖ in the norm of H_t, with probability 1 − δ.
+
+    Args:
+        t: the round, from 1.
+        dim: d, the number of features, which lie in the unit ball.
+        bound: B, the bound on ‖θ‖.
+        step_size: η.
+        ridge: λ.
+        delta: δ.
+    """
     return math.sqrt(
         2 * step_size * math.log(1 / delta)
         + 4 * math.sqrt(6) * step_size**2 * dim * math.log(t + 2)
@@ -83,7 +97,16 @@ def radius_2025(
 def radius_2024(
     t: int, dim: int, capacity: int, bound: float, step_size: float, ridge: float
 ) -> float:
-    """OFU-MNL+'s bound on ‖θ_t − θ*‖ in the norm of H_t. The authors state it for a bound of 1."""
+    """OFU-MNL+'s bound on ‖θ_t − θ*‖ in the norm of H_t. The authors state it for a bound of 1.
+
+    Args:
+        t: the round, from 1.
+        dim: d, the number of features, which lie in the unit ball.
+        capacity: K, the most items in an offer.
+        bound: B, the bound on ‖θ‖.
+        step_size: η.
+        ridge: λ.
+    """
     log = math.log(2 * math.sqrt(1 + 2 * t))
     loss_range = 3 * math.log(1 + (capacity + 1) * t) + 2 + bound
     noise = loss_range * (17 * ridge / 16 + 2 * math.sqrt(ridge) * log + 16 * log**2)

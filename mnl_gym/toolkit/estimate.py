@@ -39,7 +39,17 @@ class Estimate(Learner):
             obs: as given to the agent's `update`.
         """
         _, shown, slot = self.units.customer(obs)
-        self.history.add(shown, slot)
+        self.add(shown, slot)
+
+    def add(self, shown: Floats, slot: int) -> None:
+        """`update`, for a customer whom `units.customer` has already read.
+
+        Args:
+            shown: `(k, d)` the features of the items that they saw, in the coordinates of `units`.
+            slot: the row that they bought; k or more for no purchase.
+        """
+        self.history.add(shown, slot)  # which checks both
+        shown = np.asarray(shown, np.float64)
         self.customers += 1
         if self.customers >= self._due:
             _add_gram(self.gram, shown)

@@ -4,7 +4,7 @@ Like all compiled code they check no shapes or bounds, so they belong behind `Sh
 which have checked the arrays. Import each by name, so that a change to it renews your cache.
 """
 
-from mnl_gym.model.assortment import optimum, sort_items
+from mnl_gym.model.assortment import optimum, replace_least, sort_items
 from mnl_gym.model.choice import revenue_of, softmax
 from mnl_gym.model.jit import kernel, summing_kernel
 from mnl_gym.model.likelihood import add_round
@@ -35,6 +35,7 @@ __all__ = [
     "kernel",
     "matvec",
     "optimum",
+    "replace_least",
     "revenue_of",
     "softmax",
     "solve",

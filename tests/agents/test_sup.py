@@ -9,9 +9,11 @@ import pytest
 
 import agents
 import mnl_gym
+from agents.online.elimination.survivors import Survivors
+from agents.online.elimination.width import curvature_width, widest_item
 from agents.online.sup_linear_mnl_fast import survivors
-from agents.shared.sup.family import Family
-from agents.shared.sup.width import curvature_width, widest_item
+from benchmarks.mechanisms import elimination, task_env
+from mnl_gym.toolkit.kernels import at_most
 
 ENUMERATING = ["sup-linear-mnl", "supcb-mnl"]
 FAST = "sup-linear-mnl-fast"
@@ -52,7 +54,11 @@ def trace(name, env, falsified, **options):
 @pytest.mark.parametrize("env_name", ENVS)
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("sup-linear-mnl", {"burn_in": 0.7, "rounds": 4}), ("supcb-mnl", {"rounds": 2}), (FAST, {})],
+    [
+        ("sup-linear-mnl", {"burn_in": 0.7, "threshold": 12, "margin": 0.1}),
+        ("supcb-mnl", {"burn_in": 0.7, "threshold": 3, "margin": 0.1}),
+        (FAST, {}),
+    ],
 )
 def test_a_bins_outcomes_reach_only_later_bins(name, options, env_name):
     env = make_env(env_name, n_items=10, capacity=3, dim=4, horizon=600)
@@ -73,27 +79,30 @@ def test_the_pruned_search_agrees_with_brute_force(seed):
     n = int(generator.integers(1, 9))
     capacity, spread = int(generator.integers(1, n + 1)), generator.choice([0.3, 1.0, 5.0])
     r = generator.choice([0.0, 0.5, 1.0], n) if seed % 3 == 0 else generator.random(n)
+    r /= r.max() or 1.0
     v, weights = np.exp(generator.normal(0, spread, (2, n)))
-    family, alive = Family(v, r, capacity, 4), all_sets(n, capacity)
+    standing, alive = Survivors(v, r, capacity, 4), all_sets(n, capacity)
     for level in range(1, 5):
         w, threshold = generator.random(n) * 0.3, generator.random()
         for _ in range(6):
             w = w * generator.uniform(0.5, 1, n)
             width = curvature_width(weights, w) if seed % 2 else widest_item(4 * w)
             wide = [s for s in alive if width.of(np.array(s)) > threshold]
-            found = family.uncertain(width, threshold)
-            assert family.all_within(width, threshold) == (found is None) == (not wide)
+            found = standing.wider_than(width, threshold)
+            assert standing.all_within(width, threshold) == (found is None) == (not wide)
             if wide:
                 assert found.tolist() in wide
                 best = max(revenue(s, v, r) for s in wide)
                 assert revenue(found, v, r) == pytest.approx(best, abs=1e-11)
-        assert family.uncertain(widest_item(np.zeros(n)), threshold) is None
+        assert standing.wider_than(widest_item(np.zeros(n)), threshold) is None
         v = v * np.exp(generator.normal(0, 0.5, n))
         best = max(revenue(s, v, r) for s in alive)
-        leader = family.eliminate(v, 0.4 / 2**level)
+        leader = standing.best(v)
+        standing.eliminate(0.4 / 2**level)
         assert leader.tolist() in alive
         assert revenue(leader, v, r) == pytest.approx(best, abs=1e-11)
         alive = [s for s in alive if revenue(s, v, r) >= best - 0.4 / 2**level]
+        assert [s for s in all_sets(n, capacity) if np.array(s) in standing] == alive
 
 
 def test_width_7_by_hand():
@@ -110,7 +119,7 @@ def test_an_item_survives_if_a_good_set_holds_it(seed):
     values = [(revenue(s, np.exp(u), r), s) for s in all_sets(7, capacity)]
     tau = max(values)[0] - margin
     expected = {i for value, s in values if value >= tau for i in s if r[i] >= tau}
-    assert set(survivors(u, r, capacity, 0.0, margin)) == expected
+    assert set(survivors(u, r, at_most(capacity), 0.0, margin)) == expected
 
 
 def test_one_narrow_candidate_bounds_every_good_set():
@@ -139,6 +148,17 @@ def test_theory_constants_follow_the_listings():
     supcb = agents.make("supcb-mnl", make_env(), constants="theory")
     alpha = 5 / kappa * math.sqrt(2 * math.log(300_000 * math.log2(10_000)))
     assert supcb.constants.radius == pytest.approx(alpha)
+
+
+@pytest.mark.parametrize("constants", ["theory", "tuned"])
+def test_kappa_sets_condition_4(constants):
+    loose, tight = (
+        agents.make("sup-linear-mnl", make_env(), constants=constants, kappa=kappa).constants
+        for kappa in (0.2, 0.05)
+    )
+    assert loose.burn_in == pytest.approx(2 * tight.burn_in)
+    if constants == "theory":
+        assert loose.burn_in == pytest.approx(math.sqrt(0.2 / (10 * math.log(300_000))) / 512)
 
 
 @pytest.mark.parametrize("env_name", ENVS)
@@ -170,6 +190,8 @@ def test_too_many_assortments_are_refused(name, env_name, n_items, capacity, lim
         ("sup-linear-mnl", "levels", 2.5),
         ("supcb-mnl", "levels", 10**9),
         ("supcb-mnl", "margin", -1),
+        ("sup-linear-mnl", "kappa", 0.3),
+        ("supcb-mnl", "kappa", 0),
         (FAST, "ratio", 1.0),
         (FAST, "radius", 0),
     ],
@@ -197,10 +219,25 @@ def test_degenerate_problems_are_played_to_the_end(name, env_name, keywords):
     assert np.isfinite(regret(name, make_env(env_name, **{"horizon": 150} | keywords))).all()
 
 
-@pytest.mark.parametrize("name", ALL)
-def test_regret_on_the_default_problem(name):
+@pytest.mark.parametrize("name", ENUMERATING)
+def test_the_defaults_keep_the_mechanism(name):
+    """Revenues mislead on this task, so it is where a narrow margin loses the best assortment."""
+    runs = [elimination(name, task_env("popular-cheap", seed), seed) for seed in range(10)]
+    kept, pilot_wins, _, _, first_fifth, last_fifth = np.mean(runs, axis=0)
+    assert min(kept, pilot_wins) >= 0.9
+    assert last_fifth < 0.45 * first_fifth
+
+
+def test_a_narrow_margin_and_no_first_phase_lose_the_mechanism():
+    options = {"radius": 0.5, "threshold": 64, "margin": 0.5, "burn_in": 2, "levels": 14}
+    envs = [task_env("popular-cheap", seed, horizon=2000) for seed in range(4)]
+    runs = [elimination("sup-linear-mnl", env, 0, **options) for env in envs]
+    assert np.mean(runs, axis=0)[:2].max() <= 0.5
+
+
+def test_the_fast_agents_regret_on_the_default_problem():
     envs = [make_env(instance_seed=seed) for seed in range(6)]
-    ours, random = (sum(regret(each, env) for env in envs) for each in (name, "random"))
+    ours, random = (sum(regret(each, env) for env in envs) for each in (FAST, "random"))
     assert ours.sum() <= 0.1 * random.sum()
     assert ours[-2000:].sum() <= 0.05 * random[-2000:].sum()
 
@@ -209,6 +246,12 @@ def test_regret_on_the_default_problem(name):
 def test_regret_on_changing_features(name):
     env = make_env("ContextualMNL-v0", n_items=10, capacity=3, dim=4, horizon=5000)
     assert regret(name, env)[-1000:].sum() <= 0.05 * regret("random", env)[-1000:].sum()
+
+
+def test_the_fast_agent_learns_under_availability_and_groups():
+    env = make_env(available=0.6, groups=np.arange(30) % 5, group_limit=1, horizon=3000)
+    ours, random = (mnl_gym.run(env, agents.make(each, env)) for each in (FAST, "random"))
+    assert ours.regret[-600:].sum() <= 0.05 * random.regret[-600:].sum()
 
 
 def test_the_fast_agent_serves_a_thousand_items():

@@ -1,7 +1,7 @@
 """The levelled agents against their listings, in plain NumPy with every assortment written out."""
 
 import math
-from itertools import combinations
+from itertools import combinations, count
 
 import gymnasium as gym
 import numpy as np
@@ -64,9 +64,9 @@ def equation_7(s, utilities, w):
 class Bins:
     """Each bin's rounds. A bin is refitted whenever it has changed."""
 
-    def __init__(self, count, ridge):
-        self.rounds, self.ridge = [[] for _ in range(count)], ridge
-        self.theta = [np.zeros(D)] * count
+    def __init__(self, size, ridge):
+        self.rounds, self.ridge = [[] for _ in range(size)], ridge
+        self.theta = [np.zeros(D)] * size
 
     def add(self, index, x, y):
         self.rounds[index].append((x, y))
@@ -102,7 +102,8 @@ def follow(env, agent, bins, step):
 def test_sup_linear_mnl(name, levels, stop):
     env, radius, threshold, margin = make_env(name), 0.3, 5.0, 0.4
     options = {"radius": radius, "threshold": threshold, "margin": margin, "stop": stop}
-    options |= {"burn_in": 0.6, "rounds": 3, "levels": levels, "ridge": 0.5, "unit_free": False}
+    options |= {"levels": levels, "ridge": 0.5, "unit_free": False}
+    options |= {"burn_in": 0.6} if name == "LinearMNL-v0" else {"burn_in": 9.0, "rounds": 3}
     agent = agents.make("sup-linear-mnl", env, refit="every", **options)
     bins = Bins(levels + 1, 0.5 * np.eye(D))
 
@@ -132,7 +133,7 @@ def test_sup_linear_mnl(name, levels, stop):
 def test_supcb_mnl(name):
     env, radius, threshold, margin = make_env(name), 0.5, 2.0, 0.4
     options = {"radius": radius, "threshold": threshold, "margin": margin, "stop": 0.15}
-    options |= {"rounds": 2, "ridge": 0.5, "unit_free": False}
+    options |= {"rounds": 2, "burn_in": 9.0, "ridge": 0.5, "unit_free": False}
     agent = agents.make("supcb-mnl", env, refit="every", **options)
     levels = math.floor(math.log2(T) / 2)
     bins = Bins(levels + 1, 0.5 * np.eye(D))
@@ -164,20 +165,16 @@ def test_sup_linear_mnl_fast(name):
     agent = agents.make("sup-linear-mnl-fast", env, refit="every", **options)
     bins = Bins(len(agent.bins), None)
     hessians = np.zeros((len(agent.bins), D, D))
-    sampled = [[] for _ in agent.bins]
-    reached, due = np.zeros((2, len(agent.bins)))
-    eliminated = []
+    eliminated, seen, sampled, clock = [], [], [0], count(1)
 
     def step(x, r):
         alive, upper, bounds, weights = SETS, np.zeros(N), [], []
-        for level in range(1, len(agent.bins)):
-            # A bin's ridge takes its shape from a thinning sample of the rounds that reach it.
-            seen = sampled[level]
-            reached[level] += 1
-            if reached[level] >= due[level]:
-                seen.extend(x)
-                due[level] = 1.4 * reached[level]
+        # The ridge takes its shape from a thinning sample of the catalogues.
+        if (t := next(clock)) >= 1.4 * sampled[-1]:
+            sampled.append(t)
+            seen.extend(x)
             bins.ridge = 0.5 * D * np.transpose(seen) @ seen / len(seen)
+        for level in range(1, len(agent.bins)):
             bins.theta[level] = fit(bins.rounds[level], bins.ridge, bins.theta[level])
             w, threshold = (
                 radius * norms(x, bins.ridge + hessians[level]),

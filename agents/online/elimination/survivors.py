@@ -1,23 +1,24 @@
 """The assortments that survive elimination, and an exact search through them.
 
-"S earns at least τ under the attractions v" is the linear constraint Σ v (r - τ) ≥ τ. A family is
-kept as one such constraint a level, and enumerated depth first, skipping each branch that cannot
-meet one of them. In the worst case nothing is skipped.
+"S earns at least τ under the attractions v" is the linear constraint Σ v (r - τ) ≥ τ. The survivors
+are kept as one such constraint a level, and enumerated depth first, skipping each branch that
+cannot meet one of them. In the worst case nothing is skipped.
 """
 
 import numpy as np
 
-from agents.shared.sup.width import Width, widest_item
-from mnl_gym.agent import Problem, Unsupported
-from mnl_gym.model.arrays import Floats, Ints
-from mnl_gym.model.assortment import sort_items
-from mnl_gym.model.jit import kernel
+from agents.online.elimination.width import Width, widest_item
+from mnl_gym import Problem, Unsupported
+from mnl_gym.toolkit import Floats, Ints, require_no_rules
+from mnl_gym.toolkit.kernels import kernel, sort_items
 
 #: The most assortments to enumerate. On changing features every round does it afresh.
 MAX_FIXED, MAX_CHANGING = 5_000_000, 40_000
 
 
 def require_enumerable(problem: Problem) -> None:
+    """Refuse a problem whose assortments are not all the sets of up to K items, or are too many."""
+    require_no_rules(problem)
     limit = MAX_FIXED if problem.fixed_design else MAX_CHANGING
     total = of_size = 1
     for size in range(1, problem.capacity + 1):
@@ -32,38 +33,50 @@ def require_enumerable(problem: Problem) -> None:
             )
 
 
-class Family:
-    """A_ℓ, ranked by revenue under the latest attractions. It starts as every assortment."""
+class Survivors:
+    """A_ℓ. It starts as every assortment, ranked by revenue under the attractions `ranking`.
+
+    Revenues are divided by the largest, as the papers assume that they lie in [0, 1].
+    """
 
     def __init__(self, ranking: Floats, revenues: Floats, capacity: int, levels: int) -> None:
-        self._revenues, self._capacity = revenues, capacity
+        self._revenues, self._capacity = revenues / (revenues.max() or 1.0), capacity
         self._attractions = np.empty((levels + 1, len(revenues)))
         self._floors = np.zeros(levels + 1)
         self._no_width = widest_item(np.zeros(len(revenues)))
         self._rows, self._best = 0, 0.5
         self._rank(ranking)
-        self._leader = self._uncertain = np.empty(0, np.int64)
+        self._leader = self._wide = np.empty(0, np.int64)
 
-    def uncertain(self, width: Width, threshold: float) -> Ints | None:
+    def __contains__(self, items: Ints) -> bool:
+        v = self._attractions[: self._rows, items]
+        earned = v @ self._revenues[items] / (1 + v.sum(axis=1))
+        return bool((earned >= self._floors[: self._rows]).all())
+
+    def wider_than(self, width: Width, threshold: float) -> Ints | None:
         """The best-ranked survivor that is wider than `threshold`, if there is one.
 
         Between eliminations widths may only shrink, so an answer stands until it is narrow itself.
         """
-        if len(self._uncertain) == 0 or width.of(self._uncertain) <= threshold:
-            self._uncertain = self._search(width, threshold)[0]
-        return self._uncertain if len(self._uncertain) else None
+        if len(self._wide) == 0 or width.of(self._wide) <= threshold:
+            self._wide = self._search(width, threshold)[0]
+        return self._wide if len(self._wide) else None
 
     def all_within(self, width: Width, threshold: float) -> bool:
         """Whether no survivor is wider than `threshold`."""
         return width.of(self._leader) <= threshold and not len(self._search(width, threshold)[0])
 
-    def eliminate(self, attractions: Floats, margin: float) -> Ints:
-        """Drop all that earn `margin` less than the best under `attractions`; return the best."""
+    def best(self, attractions: Floats) -> Ints:
+        """Rank the survivors by their revenue under `attractions`, and return the first."""
         self._rank(attractions)
         self._leader, self._best = self._search(self._no_width, -1.0)
+        return self._leader
+
+    def eliminate(self, margin: float) -> None:
+        """Drop all that earn `margin` less than the set that `best` last returned."""
         # The slack keeps rounding from eliminating the best itself.
         self._floors[self._rows - 1] = self._best - max(margin, 1e-12)
-        return self._leader
+        self._wide = self._wide[:0]
 
     def _rank(self, attractions: Floats) -> None:
         self._attractions[self._rows] = attractions
@@ -110,7 +123,8 @@ def _best_wider_than(
         _most_to_gain(gains[k], above[k], below[k], floors[k])
     later_peak = np.zeros(n + 1)
     for j in range(n - 1, -1, -1):
-        # An item that no company can save stays wide for ever, and must not loosen the bounds.
+        # An item that is in no surviving set is never offered again, so its width never shrinks.
+        # Counting that width would weaken the pruning, so such items count as having none.
         alive = True
         for k in range(m):
             alive &= above[k, j] - floors[k] * (1 + below[k, j]) + gains[k, 0, capacity - 1] >= 0

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mnl_gym.model.arrays import Floats, Ints
-from mnl_gym.model.jit import kernel
+from mnl_gym.toolkit import Floats, Ints
+from mnl_gym.toolkit.kernels import kernel
 
 
 class Width(NamedTuple):

@@ -1,1 +1,0 @@
-"""What the agents that split their samples into bins and eliminate by levels have in common."""
