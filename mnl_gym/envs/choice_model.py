@@ -17,8 +17,10 @@ from mnl_gym.model.rules import Rules, keep_allowed
 
 #: The most offers that are enumerated, for a model with no `best` of its own,
 MAX_OFFERS = 200_000
-#: and the most in a whole episode, when the utilities change by round.
+#: the most in a whole episode, when every round has to be solved,
 MAX_EPISODE_OFFERS = 100_000_000
+#: and the most whose chances the fluid bound holds at once, when utilities change by round.
+MAX_HELD_OFFERS = 5_000_000
 
 
 class ModelledCustomers(LogitClasses):
@@ -37,6 +39,9 @@ class ModelledCustomers(LogitClasses):
         self._own_best = getattr(self._model, "best", None) if len(self.weights) == 1 else None
         if self._own_best is None:
             _check_enumerable(instance)
+            if not _utilities_move(instance):
+                # Listed now, so that the fluid bound's copies of these customers share the list.
+                self._every_offer(instance.settings.problem.capacity)
 
     def serve(
         self, action: Ints, revenues: Floats, offered: Ints, x: Floats, r: Floats, key: int, t: int
@@ -73,7 +78,7 @@ class ModelledCustomers(LogitClasses):
 
     def _search(self, revenues: Floats, rules: Rules) -> Ints:
         if self._own_best is None:
-            return self._best_of_all(revenues, rules)
+            return _best_listed(*self._every_offer(rules[0]), revenues, rules)
         utilities = self.utilities[0] - self.outside
         answer = self._own_best(utilities, self._model_features, revenues.copy(), rules)
         items = np.unique(indices("choice_model.best's answer", answer, 1, len(revenues) - 1))
@@ -81,8 +86,9 @@ class ModelledCustomers(LogitClasses):
             raise ValueError(f"choice_model.best gave {items.tolist()}, which the rules forbid")
         return items
 
-    def _best_of_all(self, revenues: Floats, rules: Rules) -> Ints:
-        n, capacity = len(revenues), rules[0]
+    def _every_offer(self, capacity: int) -> tuple[Ints, Floats]:
+        """Each offer as a row, padded with N, and its items' chances."""
+        n = len(self.features)
         inputs = (capacity, self.features.tobytes(), self.utilities.tobytes())
         if self._table is None or self._table[0] != inputs:
             every = [s for size in range(capacity + 1) for s in combinations(range(n), size)]
@@ -91,15 +97,20 @@ class ModelledCustomers(LogitClasses):
                 offers[row, : len(offer)] = offer
                 chances[row, : len(offer)] = self._chances(offers[row, : len(offer)])
             self._table = inputs, offers, chances
-        return _best_listed(*self._table[1:], revenues, rules)
+        return self._table[1:]
+
+
+def _utilities_move(instance: Instance) -> bool:
+    return bool({"features", "theta", "item_effects"} & set(instance.moves))
 
 
 def _check_enumerable(instance: Instance) -> None:
     """Refuse a market with too many offers to try them all."""
     p, most, why = instance.settings.problem, MAX_OFFERS, ""
-    if {"features", "theta", "item_effects"} & set(instance.moves):
-        most = min(most, MAX_EPISODE_OFFERS // p.horizon)
-        why = f" in each of {p.horizon:,} rounds"
+    stocked, moving = instance.settings.stock is not None, _utilities_move(instance)
+    if moving or (stocked and instance.moves):
+        in_all = MAX_HELD_OFFERS if stocked and moving else MAX_EPISODE_OFFERS
+        most, why = min(most, in_all // p.horizon), f" in each of {p.horizon:,} rounds"
     counts = accumulate(math.comb(p.n_items, size) for size in range(p.capacity + 1))
     if any(count > most for count in counts):
         raise ValueError(

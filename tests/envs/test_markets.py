@@ -257,11 +257,26 @@ def test_a_wrong_optimiser_or_a_wrong_model_is_an_error():
         ({"choice_model": lambda items, utilities: 0}, "choice_model must be a function of"),
         ({"choice_model": NestedLogit([0, 1], 0.5)}, "nests"),
         ({"choice_model": decoy, "n_items": 200, "capacity": 8}, "choice_model"),
+        ({"choice_model": decoy, "stock": 9, "available": 0.5}, "each of 10,000 rounds"),
     ],
 )
 def test_bad_keywords_are_named(keywords, name):
     with pytest.raises(ValueError, match=name):
         gym.make("LinearMNL-v0", **keywords).reset(seed=0)
+
+
+def test_a_model_is_asked_once_for_each_offer_while_its_inputs_stay_the_same():
+    asked = []
+
+    def counting(items, utilities, features):
+        asked.append(tuple(items))
+        return decoy(items, utilities, features)
+
+    sizes = {"n_items": N, "capacity": K, "horizon": 50}
+    gym.make(
+        "ContextualMNL-v0", features=np.eye(N), stock=3, choice_model=counting, **sizes
+    ).reset()
+    assert min(Counter(asked).values()) == 1  # the fluid bound asks again only for its own offers
 
 
 def test_the_truth_and_the_nested_logit_check_their_arguments():
