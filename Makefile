@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: .venv/core
 	$(BIN)/mnl-gym demo
@@ -17,6 +17,9 @@ bench: .venv/core
 	$(BIN)/python benchmarks/logs_fit.py
 	$(BIN)/python benchmarks/growth.py
 
+docs: .venv/docs
+	$(BIN)/mkdocs build --strict
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,6 +33,10 @@ $(BIN)/pip:
 	$(BIN)/pip install -q -e .
 	touch $@
 
+.venv/docs: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[docs]'
+	touch $@
+
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[dev]'
-	touch $@
+	touch $@ .venv/docs

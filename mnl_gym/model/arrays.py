@@ -14,7 +14,15 @@ Bools = NDArray[np.bool_]
 def floats(
     name: str, value: ArrayLike, *ndims: int, nonnegative: bool = False, minus_inf: bool = False
 ) -> Floats:
-    """A finite, C-ordered copy of `value` with one of the given numbers of dimensions."""
+    """A finite, C-ordered copy of `value` with one of the given numbers of dimensions.
+
+    Args:
+        name: the argument's name, for the `ValueError`.
+        value: what the caller gave.
+        *ndims: the numbers of dimensions that it may have.
+        nonnegative: whether to refuse a negative number.
+        minus_inf: whether to allow -inf.
+    """
     try:
         array = np.array(value, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
@@ -65,14 +73,26 @@ def shares(name: str, value: ArrayLike) -> Floats:
 
 
 def whole(name: str, value: object, least: int = 1) -> int:
-    """A whole number that is at least `least`."""
+    """A whole number that is at least `least`.
+
+    Args:
+        name: the argument's name, for the `ValueError`.
+        value: what the caller gave.
+        least: the smallest that it may be.
+    """
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")
     return int(value)
 
 
 def positive(name: str, value: object, *, or_zero: bool = False) -> float:
-    """A finite number above zero."""
+    """A finite number above zero.
+
+    Args:
+        name: the argument's name, for the `ValueError`.
+        value: what the caller gave.
+        or_zero: whether to allow zero.
+    """
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
         if math.isfinite(number) and (number > 0 or (or_zero and number == 0)):
@@ -82,7 +102,12 @@ def positive(name: str, value: object, *, or_zero: bool = False) -> float:
 
 
 def probability(name: str, value: object) -> float:
-    """A number strictly between 0 and 1."""
+    """A number strictly between 0 and 1.
+
+    Args:
+        name: the argument's name, for the `ValueError`.
+        value: what the caller gave.
+    """
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
     return float(value)
