@@ -107,6 +107,8 @@ class Settings:
         capacity = min(4, n_items) if capacity is None else whole("capacity", capacity)
         if capacity > n_items:
             raise ValueError(f"capacity is {capacity}, but there are only {n_items} items")
+        if horizon is None and listed["theta"] == 1:  # such as another market's `truth.theta`
+            raise ValueError("theta has a leading axis of one round; drop it, or give horizon=1")
         horizon = (rounds or 10_000) if horizon is None else whole("horizon", horizon)
         if horizon > 10**18:
             raise ValueError("horizon may be at most 10**18")

@@ -250,6 +250,7 @@ def test_a_wrong_optimiser_or_a_wrong_model_is_an_error():
         ({"groups": [0, 1], "group_limit": [1, 1]}, "group_limit must be one number, or a dict"),
         ({"stock": {0: 3}}, "stock must be the units at the start"),
         ({"theta": lambda t: np.ones(10)}, "theta must be a function of"),
+        ({"theta": np.ones((1, 10))}, "theta has a leading axis of one round"),
         ({"redraw_instance": "false"}, "redraw_instance"),
         ({"features": np.ones((5, 4, 2))}, "ContextualMNL-v0"),
         ({"choice_model": "nested"}, "choice_model"),
