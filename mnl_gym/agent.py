@@ -1,20 +1,17 @@
 """What an agent is, what it may know, and how one is found by name."""
 
 import inspect
-import traceback
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
-from importlib import import_module
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Any, Protocol, Self
 
 import gymnasium as gym
 from numpy.typing import ArrayLike
 
-from mnl_gym.user_files import import_file
+from mnl_gym.user_files import explain, import_source
 
 Observation = dict[str, Any]
 #: What `tune` searches: every combination of some options' values, or a list of settings.
@@ -123,10 +120,9 @@ def find_agent(name: str) -> Factory:
             "file.py:Class"
         )
     try:
-        is_file = source.endswith(".py")
-        module = import_file(Path(source).expanduser()) if is_file else import_module(source)
+        module = import_source(source)
     except (Exception, SystemExit) as error:
-        raise ValueError(f"cannot load agent {name!r}: {_explain(error)}") from error
+        raise ValueError(f"cannot load agent {name!r}: {explain(error)}") from error
     if not callable(getattr(module, attribute, None)):
         raise ValueError(f"cannot load agent {name!r}: {source} defines no class {attribute!r}")
     factory: Factory = getattr(module, attribute)
@@ -170,12 +166,3 @@ def _rosters() -> dict[str, Mapping[str, Factory]]:
     """Each name's roster. Rosters may load lazily, so their values are left alone."""
     rosters = [point.load() for point in entry_points(group="mnl_gym.agents")]
     return {name: roster for roster in rosters for name in roster}
-
-
-def _explain(error: BaseException) -> str:
-    """What went wrong in an import, and at which line of the module."""
-    if isinstance(error, OSError | ImportError | SyntaxError):
-        return str(error)
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name == "<module>"]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}"

@@ -47,6 +47,7 @@ def explain(error: BaseException) -> str:
         f" ({Path(frame.f_code.co_filename).name}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").startswith(_PREFIX)
+        or frame.f_code.co_name == "<module>"
     ]
     return said + "".join(places[-1:])
 

@@ -151,7 +151,7 @@ def report(
     """Write the report again, even for an unfinished sweep."""
     from mnl_gym.experiments.report import write_report
     from mnl_gym.experiments.results import Results
-    from mnl_gym.experiments.store import Store
+    from mnl_gym.experiments.storage.store import Store
 
     store = Store(folder)
     store.sweep()  # refuses any other folder, before a lock file is made in it

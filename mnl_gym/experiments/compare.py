@@ -7,14 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from mnl_gym.agent import Abilities
-from mnl_gym.experiments.digest import versions
 from mnl_gym.experiments.entrants import AgentLike, NamedEntrant, read_entrants
-from mnl_gym.experiments.inputs import watch
 from mnl_gym.experiments.notation import plain, printable
-from mnl_gym.experiments.parcel import Parcel
-from mnl_gym.experiments.process import Terms
+from mnl_gym.experiments.parallel.parcel import Parcel
+from mnl_gym.experiments.parallel.workers import Job, Play, workers
 from mnl_gym.experiments.results import Results, Row
-from mnl_gym.experiments.reuse import take_stored
 from mnl_gym.experiments.scenarios import (
     MAX_RUNS,
     EnvLike,
@@ -22,9 +19,11 @@ from mnl_gym.experiments.scenarios import (
     check_size,
     read_scenarios,
 )
-from mnl_gym.experiments.store import Store
+from mnl_gym.experiments.storage.digest import versions
+from mnl_gym.experiments.storage.files import files_read
+from mnl_gym.experiments.storage.reuse import take_stored
+from mnl_gym.experiments.storage.store import Store
 from mnl_gym.experiments.trial import Keywords
-from mnl_gym.experiments.workers import Job, Play, workers
 from mnl_gym.model.arrays import positive, whole
 from mnl_gym.user_files import fresh_files
 
@@ -78,8 +77,7 @@ def compare(
         scenarios = read_scenarios(envs, settings or {}, sweep or {}, batch)
         entrants = read_entrants(agents)
         check_size(len(scenarios) * len(entrants) * len(chosen))
-        terms = Terms(chosen[0], () if store else None, limit)
-        rows, samples = _plan(scenarios, entrants, chosen, terms)
+        rows, samples = _plan(scenarios, entrants, chosen, limit)
         if processes or scheduler:
             for job in samples:
                 job.scenario.pack()
@@ -105,16 +103,17 @@ def _read_seeds(seeds: int | Iterable[int]) -> list[int]:
 
 
 def _plan(
-    scenarios: list[NamedScenario], entrants: list[NamedEntrant], seeds: list[int], terms: Terms
+    scenarios: list[NamedScenario],
+    entrants: list[NamedEntrant],
+    seeds: list[int],
+    limit: float | None,
 ) -> tuple[list[Row], list[Job]]:
     """The empty rows, and for each the job of its first seed."""
     rows, samples = [], []
     parcels = [Parcel(each.entrant) for each in entrants]
     for place in scenarios:
-        # What an environment reads for this first build, it may keep for the runs.
-        with watch(terms.inputs) as inputs:
+        with files_read() as files:
             env, problem = place.try_out(seeds[0])
-        own_terms = terms._replace(inputs=tuple(inputs)) if inputs else terms
         with closing(env):
             for each in entrants:
                 each.try_out(env, seeds[0])
@@ -135,7 +134,7 @@ def _plan(
             )
             rows.append(row)
             name = printable(f"{row.label} in {row.scenario}")
-            samples.append(Job(name, scenario, entrant, own_terms))
+            samples.append(Job(name, scenario, entrant, seeds[0], limit, files))
     return rows, samples
 
 
@@ -143,7 +142,7 @@ def _play_the_rest(
     results: Results, samples: list[Job], play: Play, store: Store | None, progress: Progress
 ) -> None:
     todo = [
-        (row, job._replace(terms=job.terms._replace(seed=seed)))
+        (row, job._replace(seed=seed))
         for seed in results.seeds  # seed by seed, so that slow and quick runs are spread evenly
         for row, job in zip(results.rows, samples, strict=True)
         if seed not in row.outcomes
@@ -152,9 +151,10 @@ def _play_the_rest(
     progress(start := total - len(todo), total)
     for done, (index, outcome) in enumerate(play([job for _, job in todo]), start + 1):
         row, job = todo[index]
-        row.outcomes[job.terms.seed] = outcome
+        outcome.files.update(job.files)
+        row.outcomes[job.seed] = outcome
         if store:
-            store.save(row.key, job.terms.seed, outcome)
+            store.save(row.key, job.seed, outcome)
         progress(done, total)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mnl_gym.experiments.digest import Digest
+from mnl_gym.experiments.storage.digest import Digest
 
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 #: A longer array is shown by its shape and a digest.

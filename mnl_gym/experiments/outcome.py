@@ -32,7 +32,7 @@ class Outcome:
     measures: dict[str, float] = field(default_factory=dict)
     #: Some measures' values at each round of `curves["round"]`. For a total, the total so far.
     curves: dict[str, Floats] = field(default_factory=dict)
-    inputs: dict[str, str] = field(default_factory=dict)  #: digests of what the run read
+    files: dict[str, str] = field(default_factory=dict)  #: the digest of each file that it read
 
     def repeats(self, other: Self) -> bool:
         """Whether the two came out the same, to the last digit of all but their times."""

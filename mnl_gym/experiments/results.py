@@ -10,7 +10,7 @@ import numpy as np
 from mnl_gym.experiments.notation import spell
 from mnl_gym.experiments.outcome import MEASURES, Outcome
 from mnl_gym.experiments.statistics import METHOD, Interval, estimate
-from mnl_gym.experiments.store import Store
+from mnl_gym.experiments.storage.store import Store
 from mnl_gym.model.arrays import Floats
 
 if TYPE_CHECKING:

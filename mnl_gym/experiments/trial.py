@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
@@ -15,6 +15,7 @@ import numpy as np
 from mnl_gym.agent import Agent, Factory, Unsupported, make_agent, problem_of
 from mnl_gym.experiments.outcome import Outcome
 from mnl_gym.experiments.run import run
+from mnl_gym.experiments.storage.files import files_read
 from mnl_gym.model.seeds import stream
 
 Keywords = Mapping[str, Any]
@@ -57,9 +58,9 @@ class Entrant:
 def play(scenario: Scenario, entrant: Entrant, seed: int) -> Outcome:
     """Whatever the agent raises is its outcome, and stops no other run."""
     try:
-        with global_generators(seed), closing(scenario.make(seed)) as env:
+        with files_read() as files, global_generators(seed), closing(scenario.make(seed)) as env:
             result = run(env, entrant.make(env, seed), seed, batch=scenario.batch)
-            return Outcome.of(result, problem_of(env).horizon, scenario.settings)
+        return replace(Outcome.of(result, problem_of(env).horizon, scenario.settings), files=files)
     except Unsupported as error:
         return Outcome("n/a", str(error))
     except KeyboardInterrupt:

@@ -7,7 +7,7 @@ import pytest
 import mnl_gym
 from mnl_gym.experiments.report.canvas import style
 from mnl_gym.experiments.report.tables import number
-from mnl_gym.experiments.store import REPORT_FILES
+from mnl_gym.experiments.storage.store import REPORT_FILES
 from tests.experiments.helpers import write_agent
 
 HOSTILE = [

@@ -16,8 +16,8 @@ import pytest
 import mnl_gym
 from mnl_gym.agent import find_agent
 from mnl_gym.experiments import report
-from mnl_gym.experiments.digest import Digest
 from mnl_gym.experiments.results import Results
+from mnl_gym.experiments.storage.digest import Digest
 from tests.experiments.helpers import SMALL, totals, write_agent
 
 
@@ -120,13 +120,6 @@ def test_a_file_read_once_counts_for_every_row_of_its_reader(compare, tmp_path, 
     for item in (1, 2):
         Path("offer.json").write_text(f"[0, 0, {item}]")
         assert compare([name], sweep={"theta_norm": [1, 2]}).reused == 0
-
-
-def test_a_variables_value_is_not_stored(compare, tmp_path, monkeypatch, out):
-    monkeypatch.setenv("TOKEN", "open-sesame")
-    compare([write_agent(tmp_path / "mine.py", top="import os", build="os.environ['TOKEN']")])
-    text = next(out.glob("runs/*")).read_text()
-    assert ("TOKEN" in text, "sesame" in text) == (True, False)
 
 
 def test_a_change_that_no_key_sees_is_found_by_playing_a_run_again(compare, monkeypatch):

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import mnl_gym
-from mnl_gym.experiments import parcel, workers
+from mnl_gym.experiments.parallel import parcel, workers
 from tests.experiments.helpers import FLAGS, SMALL, totals, write_agent
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from mnl_gym.experiments.compare import Progress
 from mnl_gym.experiments.paper.burn_in import table2, table3
-from mnl_gym.experiments.paper.gaps import DESIGNS, PAPER_AGENTS, offline_table, read_entries
+from mnl_gym.experiments.paper.gaps import EXPERIMENTS, PAPER_AGENTS, offline_table, read_entries
 from mnl_gym.experiments.paper.reproduction import Reproduction
 from mnl_gym.model.arrays import whole
 
-TABLES = ("table2", "table3", *DESIGNS)
+TABLES = ("table2", "table3", *EXPERIMENTS)
 
 MAX_SEEDS = 100_000
 
@@ -39,6 +39,6 @@ def reproduce(
         raise ValueError(f"seeds may be at most {MAX_SEEDS:,}, not {seeds:,}")
     entries = read_entries(agents or PAPER_AGENTS)
     jobs, progress = jobs if jobs == -1 else whole("jobs", jobs), progress or (lambda *_: None)
-    if name in DESIGNS:
+    if name in EXPERIMENTS:
         return offline_table(name, entries, seeds, progress, jobs=jobs, isolate=isolate)
     return table2(seeds, jobs, progress) if name == "table2" else table3()

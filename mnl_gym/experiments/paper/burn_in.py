@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from mnl_gym.experiments.compare import Progress
-from mnl_gym.experiments.paper.reproduction import Figure, Reproduction, Row
+from mnl_gym.experiments.paper.reproduction import Cell, Line, Reproduction
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model import confidence, pessimism
 from mnl_gym.model.arrays import Floats
@@ -30,7 +30,7 @@ RIDGE = 0.01
 
 def table3() -> Reproduction:
     rows = [
-        Row(norm, {"zeta": {"paper": Figure(printed), "ours": Figure(_zeta(norm))}})
+        Line(norm, {"zeta": {"paper": Cell(printed), "ours": Cell(_zeta(norm))}})
         for norm, printed in zip(NORMS, PAPER["zeta"], strict=True)
     ]
     note = f"ζ depends on the offers alone, so it has no error. The Hessian has a ridge of {RIDGE}."
@@ -49,11 +49,11 @@ def table2(seeds: int, jobs: int, progress: Progress) -> Reproduction:
         by_method = np.array(samples).transpose(1, 2, 0)
         for method, ratios in zip(("theorem1", "lemma9"), by_method, strict=True):
             figures[method] = {
-                "paper": Figure(PAPER[method][k]),
-                **dict(zip(("tuned", "theory", "bare"), map(Figure.mean, ratios), strict=True)),
-                "bare max": Figure(float(ratios[-1].max()), None, len(samples)),
+                "paper": Cell(PAPER[method][k]),
+                **dict(zip(("tuned", "theory", "bare"), map(Cell.mean, ratios), strict=True)),
+                "bare max": Cell(float(ratios[-1].max()), None, len(samples)),
             }
-        rows.append(Row(round(_zeta(norm), 3), figures))
+        rows.append(Line(round(_zeta(norm), 3), figures))
     notes = [
         "A ratio above 1 is an interval that missed. The paper does not state its radii.",
         "tuned: the normal quantile. theory: the printed radius. bare: one standard error at the "

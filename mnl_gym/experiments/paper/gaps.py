@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from mnl_gym.agent import Abilities
 from mnl_gym.experiments.compare import Progress, compare
 from mnl_gym.experiments.entrants import read_entrants
-from mnl_gym.experiments.paper.reproduction import Figure, Reproduction, Row
+from mnl_gym.experiments.paper.reproduction import Cell, Line, Reproduction
 from mnl_gym.experiments.paper.whole_log import FromWholeLog, whole_log
-from mnl_gym.experiments.results import Row as Played
+from mnl_gym.experiments.results import Row
 from mnl_gym.experiments.tune import AgentFailed
 
 PAPER_AGENTS = ("lcb-mle", "lcb-mle-v2", "pasta")
@@ -17,7 +17,7 @@ PAPER_AGENTS = ("lcb-mle", "lcb-mle-v2", "pasta")
 SLOW, SLOW_SEEDS = ("lcb-mle-v2", "theory"), 20
 
 
-class Design(NamedTuple):
+class Experiment(NamedTuple):
     title: str
     task: str
     keyword: str  #: the one that the rows vary
@@ -26,8 +26,8 @@ class Design(NamedTuple):
     mixture: bool = False  #: whether those are revenues and not gaps
 
 
-DESIGNS = {
-    "table4": Design(
+EXPERIMENTS = {
+    "table4": Experiment(
         "Table 4: the gap under full coverage",
         "full-coverage-v1",
         "horizon",
@@ -39,7 +39,7 @@ DESIGNS = {
             1000: (0.0051, 0.0069, 0.0046),
         },
     ),
-    "table5": Design(
+    "table5": Experiment(
         "Table 5: the gap under partial coverage",
         "partial-coverage-v1",
         "n_optimal",
@@ -51,7 +51,7 @@ DESIGNS = {
             8: (0.0003, 0.0000, 0.0019),
         },
     ),
-    "table6": Design(
+    "table6": Experiment(
         "Table 6: the expected revenue with two unrelated classes",
         "two-classes-v1",
         "share",
@@ -65,7 +65,7 @@ DESIGNS = {
         },
         mixture=True,
     ),
-    "table7": Design(
+    "table7": Experiment(
         "Table 7: the expected revenue with two close classes",
         "close-classes-v1",
         "distance",
@@ -111,42 +111,46 @@ def read_entries(agents: Sequence[str]) -> list[Entry]:
 def offline_table(
     name: str, entries: list[Entry], seeds: int, progress: Progress, **how: Any
 ) -> Reproduction:
-    """One of `DESIGNS`. `how` goes to `compare`."""
-    design = DESIGNS[name]
+    """One of `EXPERIMENTS`. `how` goes to `compare`."""
+    experiment = EXPERIMENTS[name]
     others = [entry for entry in entries if entry.label not in PAPER_AGENTS]
     if seeds > 1:  # one seed first, so that an agent that cannot play is refused at once
-        _play(design, others, 1, lambda *_: None, how)
-    played = _play(design, entries, seeds, progress, how)
+        _play(experiment, others, 1, lambda *_: None, how)
+    played = _play(experiment, entries, seeds, progress, how)
     rows = []
-    for place, (setting, printed) in enumerate(design.paper.items()):
-        figures: dict[str, dict[str, Figure]] = {entry.label: {} for entry in entries}
+    for place, (setting, printed) in enumerate(experiment.paper.items()):
+        figures: dict[str, dict[str, Cell]] = {entry.label: {} for entry in entries}
         for agent, value in zip(PAPER_AGENTS, printed, strict=True):
             if agent in figures:
-                figures[agent]["paper"] = Figure(value)
+                figures[agent]["paper"] = Cell(value)
         for label, column, *_ in entries:
             row = played[label, column][place]
             gaps, best = row.values("gap"), row.values("benchmark") / row.values("rounds")
-            figures[label][column] = Figure.mean(best - gaps if design.mixture else gaps)
-            if design.mixture:
-                figures[label][f"{column} gap"] = Figure.mean(gaps)
-        rows.append(Row(setting, figures))
+            figures[label][column] = Cell.mean(best - gaps if experiment.mixture else gaps)
+            if experiment.mixture:
+                figures[label][f"{column} gap"] = Cell.mean(gaps)
+        rows.append(Line(setting, figures))
     notes = [f"Mean ± standard error over {seeds:,} instances; the paper has 10."]
     if seeds > SLOW_SEEDS and SLOW in played:
         notes.append(f"{SLOW[0]} is slow with theory constants, and runs the first {SLOW_SEEDS}.")
-    if design.mixture:
+    if experiment.mixture:
         notes.append("A gap is to the exact optimum of the mixture.")
-    return Reproduction(name, design.title, design.varied, 4, rows, notes)
+    return Reproduction(name, experiment.title, experiment.varied, 4, rows, notes)
 
 
 def _play(
-    design: Design, entries: list[Entry], seeds: int, progress: Progress, how: dict[str, Any]
-) -> dict[tuple[str, str], list[Played]]:
+    experiment: Experiment,
+    entries: list[Entry],
+    seeds: int,
+    progress: Progress,
+    how: dict[str, Any],
+) -> dict[tuple[str, str], list[Row]]:
     """Each entry's rows, from one sweep for each kind of agent and number of seeds."""
     sweeps: dict[tuple[bool, int], list[Entry]] = {}
     for entry in entries:
         count = min(seeds, SLOW_SEEDS) if entry[:2] == SLOW else seeds
         sweeps.setdefault((entry.offline, count), []).append(entry)
-    total = len(design.paper) * sum(count * len(group) for (_, count), group in sweeps.items())
+    total = len(experiment.paper) * sum(count * len(group) for (_, count), group in sweeps.items())
     played, before = {}, 0
 
     def advance(done: int, _: int) -> None:
@@ -154,10 +158,10 @@ def _play(
 
     for (offline, count), group in sweeps.items():
         rows = compare(
-            (whole_log, {"task": design.task}) if offline else design.task,
+            (whole_log, {"task": experiment.task}) if offline else experiment.task,
             [entry.agent for entry in group],
             seeds=count,
-            sweep={design.keyword: list(design.paper)},
+            sweep={experiment.keyword: list(experiment.paper)},
             progress=advance,
             **how,
         ).rows

@@ -10,7 +10,7 @@ from mnl_gym.experiments.statistics import standard_error
 
 
 @dataclass(frozen=True)
-class Figure:
+class Cell:
     value: float
     stderr: float | None = None
     seeds: int | None = None  #: None for a figure that is printed in the paper, or exact
@@ -23,10 +23,10 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Row:
+class Line:
     setting: float
     #: For each method, its figure in each column. The first column after "paper" is the headline.
-    figures: dict[str, dict[str, Figure]]
+    figures: dict[str, dict[str, Cell]]
 
     def headline(self, method: str) -> float:
         return next(f.value for column, f in self.figures[method].items() if column != "paper")
@@ -38,7 +38,7 @@ class Reproduction:
     title: str
     varied: str  #: what the rows' settings are
     digits: int
-    rows: list[Row]
+    rows: list[Line]
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Reproduction:
             for setting, method, figures in lines
         ]
 
-    def _cell(self, figure: Figure | None) -> str:
+    def _cell(self, figure: Cell | None) -> str:
         if figure is None:
             return ""
         parts = (figure.value,) if figure.stderr is None else (figure.value, figure.stderr)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mnl_gym.experiments.results import Results
-from mnl_gym.experiments.store import write_atomically
+from mnl_gym.experiments.storage.store import write_atomically
 
 
 def write_report(results: Results, folder: str | Path) -> Path:

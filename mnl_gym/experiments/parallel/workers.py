@@ -19,8 +19,8 @@ from joblib.externals.loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from mnl_gym.experiments.outcome import Outcome
-from mnl_gym.experiments.parcel import Parcel
-from mnl_gym.experiments.process import Terms, Worker
+from mnl_gym.experiments.parallel.parcel import Parcel
+from mnl_gym.experiments.parallel.process import Worker
 from mnl_gym.experiments.trial import Entrant, Scenario, play
 
 #: The seconds for which a run holds up a sweep before it is named.
@@ -33,10 +33,13 @@ class Job(NamedTuple):
     name: str  #: of the agent and the scenario, for messages
     scenario: Parcel[Scenario]
     entrant: Parcel[Entrant]
-    terms: Terms
+    seed: int
+    time_limit: float | None
+    #: Those that the environment read when it was tried out, and may not read again.
+    files: dict[str, str]
 
     def __str__(self) -> str:
-        return f"{self.name}, seed {self.terms.seed}"
+        return f"{self.name}, seed {self.seed}"
 
 
 Finished = Generator[tuple[int, Outcome], None, None]  #: each job's index and outcome
@@ -94,16 +97,15 @@ def _naming_slow_runs(way: Play, jobs: Sequence[Job]) -> Finished:
 def _in_process(jobs: Sequence[Job]) -> Finished:
     # One thread, as in a child: the order of a sum can depend on the number of threads.
     with threadpool_limits(1):
-        for index, (_, scenario, entrant, terms) in enumerate(jobs):
-            work = partial(play, scenario.contents, entrant.contents, terms.seed)
-            yield index, terms.watched(work)
+        for index, job in enumerate(jobs):
+            yield index, play(job.scenario.contents, job.entrant.contents, job.seed)
 
 
 def _in_children(idle: "LifoQueue[Worker]", jobs: Sequence[Job]) -> Finished:
     def feed(job: Job) -> Outcome:
         worker = idle.get()
         try:
-            return worker.play(job.scenario.packed, job.entrant.packed, job.terms)
+            return worker.play(job.scenario.packed, job.entrant.packed, job.seed, job.time_limit)
         finally:
             idle.put(worker)
 
@@ -130,7 +132,8 @@ def _on_cluster(client: Any, jobs: Sequence[Job]) -> Finished:
     # As tasks, parcels are sent once and outlive the workers that hold them.
     send = cache(lambda parcel: client.submit(bytes, parcel.packed, pure=False))
     columns = zip(
-        *((send(job.scenario), send(job.entrant), job.terms) for job in jobs), strict=True
+        *((send(job.scenario), send(job.entrant), job.seed, job.time_limit) for job in jobs),
+        strict=True,
     )
     futures = client.map(_play_on_dask, *map(list, columns), sweep=client.id, pure=False)
     indices = {future.key: index for index, future in enumerate(futures)}
@@ -146,7 +149,9 @@ def _on_cluster(client: Any, jobs: Sequence[Job]) -> Finished:
 _dask_thread = threading.local()
 
 
-def _play_on_dask(scenario: bytes, entrant: bytes, terms: Terms, sweep: str) -> Outcome:
+def _play_on_dask(
+    scenario: bytes, entrant: bytes, seed: int, limit: float | None, sweep: str
+) -> Outcome:
     """Play in a child of the Dask worker, started afresh for each sweep.
 
     In the worker itself, Dask's threads would draw from `random` in mid-run and disturb the
@@ -158,4 +163,4 @@ def _play_on_dask(scenario: bytes, entrant: bytes, terms: Terms, sweep: str) -> 
             earlier.stop()
         _dask_thread.sweep, _dask_thread.worker = sweep, Worker()
     worker: Worker = _dask_thread.worker
-    return worker.play(scenario, entrant, terms)
+    return worker.play(scenario, entrant, seed, limit)

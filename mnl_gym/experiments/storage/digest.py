@@ -1,6 +1,7 @@
 """Digests of values and of code. Two values with one digest are alike; the converse may fail."""
 
 import hashlib
+import inspect
 import random
 import sys
 import uuid
@@ -13,12 +14,12 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from mnl_gym.experiments.inputs import OWN_FOLDERS, file_digest, is_users
+from mnl_gym.experiments.storage.files import OWN_FOLDERS, file_digest, is_users
 
 #: Members of a class that Python keeps for itself, or adds as the class is used.
 _NOISE = {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__"}
 #: The generators behind `random` and `np.random`, which every run seeds.
-_SEEDED = (random.seed.__self__, np.random.rand.__self__)  # type: ignore[attr-defined]
+_SEEDED = {id(random.seed.__self__), id(np.random.rand.__self__)}  # type: ignore[attr-defined]
 
 
 class Digest(cloudpickle.Pickler):  # type: ignore[misc]
@@ -35,7 +36,7 @@ class Digest(cloudpickle.Pickler):  # type: ignore[misc]
         before = cloudpickle.list_registry_pickle_by_value()
         try:
             self.dump(value)
-        except Exception:  # what cannot be read equals nothing
+        except Exception:  # a digest that matches no other, so that nothing is reused
             self._hash.update(uuid.uuid4().bytes)
         finally:
             for name in cloudpickle.list_registry_pickle_by_value() - before:
@@ -45,12 +46,12 @@ class Digest(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: Any) -> Any:
         if type(value) is str:
             self.strings.add(value)
-            return sys.intern(value)  # a pickle tells equal strings from identical ones
+            return sys.intern(value)  # equal strings pickle alike only if they are one object
         if type(value) in (set, frozenset):
             return sorted(value, key=repr)
         if type(value) is CodeType:  # without its file and lines, which a notebook makes up
             return value.co_code, value.co_consts, value.co_names, value.co_varnames
-        return "seeded" if value is _SEEDED[0] or value is _SEEDED[1] else None
+        return "seeded" if id(value) in _SEEDED else None
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
@@ -64,11 +65,11 @@ class Digest(cloudpickle.Pickler):  # type: ignore[misc]
             members = {k: v for k, v in vars(value).items() if k not in _NOISE}
             return str, (value.__name__, value.__bases__), members  # without cloudpickle's own id
         library = type(value).__module__.partition(".")[0]
-        if library in ("numba", "functools") and hasattr(value, "__wrapped__"):
-            return str, (value.__wrapped__,)
+        if library in ("numba", "functools") and (function := inspect.unwrap(value)) is not value:
+            return str, (function,)
         try:
-            if library == "torch" and hasattr(value, "tolist"):  # its pickle holds an address
-                return str, (value.dtype, value.tolist())
+            if library == "torch" and isinstance(value, sys.modules["torch"].Tensor):
+                return str, (value.dtype, value.tolist())  # its own pickle holds an address
             reducer = self.dispatch_table.get(type(value))
             return reducer(value) if reducer else value.__reduce_ex__(4)
         except Exception:  # a lock, an open file

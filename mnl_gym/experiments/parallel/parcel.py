@@ -1,5 +1,6 @@
 """A scenario or an entrant with all that it needs: keyed for the store, packed for a worker."""
 
+import os
 import pickle
 import sys
 from collections.abc import Iterable
@@ -14,8 +15,8 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from mnl_gym.envs.tasks import TASKS
-from mnl_gym.experiments.digest import Digest, own_code
-from mnl_gym.experiments.inputs import file_digest
+from mnl_gym.experiments.storage.digest import Digest, own_code
+from mnl_gym.experiments.storage.files import file_digest
 from mnl_gym.user_files import Snapshot, snapshots
 
 T = TypeVar("T")
@@ -59,18 +60,21 @@ class Parcel(Generic[T]):
 
     @property
     def has_users_code(self) -> bool:
-        digest = self._reading[1]
+        digest = self._survey[1]
         return bool(digest.modules) or "__main__" in digest.strings
 
     @cached_property
     def key(self) -> str:
-        """A digest of the contents, the user's code behind them, our own and the libraries'."""
-        return Digest((self._reading[1].hex, self._sources, own_code())).hex
+        """A digest of the contents, all the code behind them, and the variables that it names."""
+        digest = self._survey[1]
+        variables = {name: os.environ[name] for name in sorted(digest.strings & os.environ.keys())}
+        variables.pop("_", None)  # a common name in code; a shell sets it to the last command
+        return Digest((digest.hex, self._sources, variables, own_code())).hex
 
     def pack(self) -> None:
         if self.packed:
             return
-        load = (self.contents, self._reading[0])
+        load = (self.contents, self._survey[0])
         try:
             by_name = cloudpickle.dumps(load)
         except (TypeError, pickle.PicklingError) as error:
@@ -80,8 +84,11 @@ class Parcel(Generic[T]):
         self.packed = pickle.dumps((snapshots(), by_name, whole, self._sources, own_code()))
 
     @cached_property
-    def _reading(self) -> tuple[_Registered, Digest]:
-        """A task names an environment, whose code may name another, so read until none is new."""
+    def _survey(self) -> tuple[_Registered, Digest]:
+        """The environments and tasks that the contents name, and a digest of it all.
+
+        A task names an environment, whose code may name another, so this repeats until none is new.
+        """
         registered = _Registered({}, {})
         while True:
             digest = Digest((self.contents, registered))
@@ -93,7 +100,7 @@ class Parcel(Generic[T]):
     @cached_property
     def _sources(self) -> dict[str, str]:
         """A digest of the file of each of the user's modules, but for those in snapshots."""
-        modules = sorted(self._reading[1].modules, key=lambda module: module.__name__)
+        modules = sorted(self._survey[1].modules, key=lambda module: module.__name__)
         return {
             module.__name__: _source(module)
             for module in modules

@@ -7,40 +7,24 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 from joblib.externals.loky import ProcessPoolExecutor
 from numba.core import event
 
-from mnl_gym.experiments.inputs import watch
 from mnl_gym.experiments.outcome import Outcome
-from mnl_gym.experiments.parcel import unpack
+from mnl_gym.experiments.parallel.parcel import unpack
 from mnl_gym.experiments.trial import play
 
 _IDLE_SECONDS = 30  #: after which the process ends
 _ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
-
-
-class Terms(NamedTuple):
-    """How to play a run."""
-
-    seed: int
-    #: Inputs to record besides those that the run reads. None records nothing.
-    inputs: tuple[str, ...] | None
-    time_limit: float | None
-
-    def watched(self, work: Callable[[], Outcome]) -> Outcome:
-        with watch(self.inputs) as inputs:
-            return replace(work(), inputs=inputs)
 
 
 class Worker:
@@ -51,19 +35,19 @@ class Worker:
         self._stopped = False
         self._lock = threading.Lock()
         self._folder = TemporaryDirectory(prefix="mnl-gym-", ignore_cleanup_errors=True)
-        self._last_words = Path(self._folder.name, "stack.txt")
+        self._stack_file = Path(self._folder.name, "stack.txt")
 
-    def play(self, scenario: bytes, entrant: bytes, terms: Terms) -> Outcome:
+    def play(self, scenario: bytes, entrant: bytes, seed: int, limit: float | None) -> Outcome:
         """A run whose process dies gets a second try, since the cause may lie outside it."""
         for _ in range(2):
             try:
-                return self._submit(scenario, entrant, terms).result()
+                return self._submit(scenario, entrant, seed, limit).result()
             except BrokenExecutor as error:
                 self._pool, cause = None, error
-            stacks = self._last_words.read_text(errors="replace").strip()
+            stacks = self._stack_file.read_text(errors="replace").strip()
             if stacks.startswith("Timeout"):
                 main_thread = stacks.rpartition("(most recent call first):\n")[2]
-                stopped = f"Stopped at the time limit of {terms.time_limit:g} s."
+                stopped = f"Stopped at the time limit of {limit:g} s."
                 return Outcome("failed", f"Most recent call first:\n{main_thread}\n{stopped}")
         return Outcome("failed", f"{stacks or cause}\nIts process ended twice in this run.")
 
@@ -79,19 +63,19 @@ class Worker:
             if self._stopped:
                 raise CancelledError
             if self._pool is None:
-                self._last_words.write_text("")
+                self._stack_file.write_text("")
                 self._pool = ProcessPoolExecutor(
                     1,
                     timeout=_IDLE_SECONDS,
                     env=_ONE_THREAD,
                     initializer=_serve,
-                    initargs=(os.getpid(), self._last_words),
+                    initargs=(os.getpid(), self._stack_file),
                 )
-            future: Future[Outcome] = self._pool.submit(_play, *job, self._last_words)
+            future: Future[Outcome] = self._pool.submit(_play, *job, self._stack_file)
             return future
 
 
-def _serve(parent: int, last_words: Path) -> None:
+def _serve(parent: int, stack_file: Path) -> None:
     """Keep off standard output, leave Ctrl-C to the parent, and do not outlive it."""
 
     def follow_parent() -> None:
@@ -101,7 +85,7 @@ def _serve(parent: int, last_words: Path) -> None:
 
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    faulthandler.enable(_opened(last_words), all_threads=False)
+    faulthandler.enable(_opened(stack_file), all_threads=False)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=follow_parent, daemon=True).start()
@@ -112,15 +96,13 @@ def _opened(path: Path) -> TextIO:
     return path.open("a")
 
 
-def _play(scenario: bytes, entrant: bytes, terms: Terms, last_words: Path) -> Outcome:
-    def work() -> Outcome:
-        pair = unpack(scenario), unpack(entrant)
-        limit = terms.time_limit
-        with _Deadline(limit, _opened(last_words)) if limit else nullcontext():
-            return play(*pair, terms.seed)
-
+def _play(
+    scenario: bytes, entrant: bytes, seed: int, limit: float | None, stack_file: Path
+) -> Outcome:
     try:
-        return terms.watched(work)
+        pair = unpack(scenario), unpack(entrant)
+        with _Deadline(limit, _opened(stack_file)) if limit else nullcontext():
+            return play(*pair, seed)
     except BaseException:
         return Outcome("failed", traceback.format_exc())
 
