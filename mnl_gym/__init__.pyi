@@ -13,6 +13,9 @@ from .envs.customers import Customers as Customers
 from .envs.tasks import register_task as register_task
 from .experiments.check import check_agent as check_agent
 from .experiments.compare import compare as compare
+from .experiments.report import write_report as write_report
+from .experiments.report.figures import draw_figures as draw_figures
+from .experiments.report.latex import latex_table as latex_table
 from .experiments.results import Results as Results
 from .experiments.results import load_results as load_results
 from .experiments.run import run as run

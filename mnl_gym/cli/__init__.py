@@ -11,7 +11,7 @@ from contextlib import contextmanager, redirect_stdout
 
 import typer
 
-from mnl_gym.cli import experiments, logs, reproduce, tune
+from mnl_gym.cli import experiments, logs, report, reproduce, tune
 
 app = typer.Typer(
     help="Assortment bandits under the multinomial logit: compare agents, or learn from a log.",
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (experiments, reproduce, tune, logs):
+for _commands in (experiments, report, reproduce, tune, logs):
     app.add_typer(_commands.app)
 
 

@@ -1,4 +1,4 @@
-"""`demo`, `list`, `compare` and `report`."""
+"""`demo`, `list` and `compare`."""
 
 import json
 import re
@@ -15,7 +15,15 @@ from mnl_gym.cli.display import progress_bar, show
 
 app = typer.Typer()
 
-DEMO_AGENTS = ["ofu-mnl++", "sup-linear-mnl", "greedy", "top-revenue", "random", "oracle"]
+DEMO_AGENTS = [
+    "adaptive",
+    "ofu-mnl++",
+    "sup-linear-mnl",
+    "greedy",
+    "top-revenue",
+    "random",
+    "oracle",
+]
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Several = list[str] | None
@@ -27,7 +35,7 @@ def demo(
     seeds: Annotated[int, Option(help="How many instances.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Play OFU-MNL++, SupLinearMNL and the baselines on LinearMNL-v0."""
+    """Play adaptive, OFU-MNL++, SupLinearMNL and the baselines on LinearMNL-v0."""
     _compare({"envs": "LinearMNL-v0", "agents": DEMO_AGENTS, "seeds": seeds, "out": out}, as_json)
 
 
@@ -141,27 +149,6 @@ def compare(
         plan["agents"] = _installed_agents()
     find_modules_here([plan["agents"], plan["envs"]])
     _compare(plan, as_json)
-
-
-@app.command()
-def report(
-    folder: Annotated[Path, Argument(help="The --out of a compare.")] = Path("results"),
-    as_json: AsJson = False,
-) -> None:
-    """Write the report again, even for an unfinished sweep."""
-    from mnl_gym.experiments.report import write_report
-    from mnl_gym.experiments.results import Results
-    from mnl_gym.experiments.storage.store import Store
-
-    store = Store(folder)
-    store.sweep()  # refuses any other folder, before a lock file is made in it
-    with store.lock():
-        stored = Results.load(folder)
-        write_report(results := stored.so_far(), folder)
-    if results.seeds != stored.seeds:
-        done = f"{len(results.seeds)} of its {len(stored.seeds)} seeds"
-        print(f"mnl-gym: the sweep is unfinished; reporting {done}.", file=sys.stderr)
-    show(results, folder, as_json)
 
 
 def find_modules_here(names: object) -> None:

@@ -57,8 +57,9 @@ def _read(agent: Any) -> NamedEntrant:
     parameter = inspect.signature(factory).parameters.get("constants")
     constants = options.get("constants", parameter.default if parameter else None)
     constants = constants if isinstance(constants, str) else None
-    if shown := {k: v for k, v in plain(options).items() if k != "constants" or not constants}:
+    published = bool(constants) and name in agent_names()
+    if shown := {k: v for k, v in plain(options).items() if k != "constants" or not published}:
         label += f"[{spell(shown)}]"
-    if constants:
+    if published:
         label += f" ({constants})"
     return NamedEntrant(name, label, constants, Entrant(factory, options))

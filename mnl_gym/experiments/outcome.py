@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from mnl_gym.experiments.ledger import Run, checkpoints
-from mnl_gym.model.arrays import Floats
+from mnl_gym.model.arrays import Floats, Ints
 
 #: The measures that have a name of ours. A run lacks those that do not apply to it.
 MEASURES = (
@@ -66,7 +66,16 @@ class Outcome:
             "rounds": rounds,
             "dropped_share": result.dropped_share,
         }
-        spent = np.diff(result.seconds.cumsum()[kept - 1], prepend=0)
-        curves |= {"seconds_per_round": spent / np.diff(kept, prepend=0), "round": kept}
+        curves |= {
+            "loss": curves["regret"] / result.benchmark.cumsum()[kept - 1].clip(1e-300),
+            "seconds_per_round": _recent_mean(result.seconds, kept),
+            "round": kept,
+        }
         known = {name: float(value) for name, value in measures.items() if np.isfinite(value)}
         return cls("ok", "", result.exact, known, curves)
+
+
+def _recent_mean(values: Floats, rounds: Ints) -> Floats:
+    """At each round, the mean over the last fifth of the rounds so far."""
+    totals, starts = np.append(0.0, values.cumsum()), rounds * 4 // 5
+    return np.asarray((totals[rounds] - totals[starts]) / (rounds - starts))

@@ -1,7 +1,9 @@
 """The results of a sweep: a row for each agent in each scenario, with ranks and differences."""
 
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from mnl_gym.experiments.notation import spell
 from mnl_gym.experiments.outcome import MEASURES, Outcome
-from mnl_gym.experiments.statistics import METHOD, Interval, estimate
+from mnl_gym.experiments.statistics import METHOD, Interval, estimate, paired_difference
 from mnl_gym.experiments.storage.store import Store
 from mnl_gym.model.arrays import Floats
 
@@ -36,12 +38,21 @@ class Row:
     outcomes: dict[int, Outcome] = field(default_factory=dict, repr=False)  #: by seed
 
     @property
+    def name(self) -> str:
+        """Of the task, or else of the environment."""
+        return str(self.settings.get("task") or self.env)
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """Equal for the rows of one scenario, and for no others."""
+        return self.env, self.scenario
+
+    @property
     def scenario(self) -> str:
         """The task or environment, with its settings."""
         rest = {key: value for key, value in self.settings.items() if key != "task"}
         rest |= {"batch": self.batch} if self.batch > 1 else {}
-        name: str = self.settings.get("task") or self.env
-        return f"{name}, {spell(rest)}" if rest else name
+        return f"{self.name}, {spell(rest)}" if rest else self.name
 
     @property
     def status(self) -> str:
@@ -98,6 +109,11 @@ class Row:
         values = self.values(measure)
         return float(values.mean()) if len(values) and not np.isnan(values).any() else None
 
+    def has_curve(self, measure: str) -> bool:
+        """Whether every seed kept this measure against the round."""
+        runs = self._finished()
+        return bool(runs) and all(np.isfinite(run.curves.get(measure, [])).any() for run in runs)
+
     def curves(self, measure: str) -> tuple[Floats, Floats]:
         """The kept rounds of the longest run, and each seed's curve of a measure at those rounds.
 
@@ -117,7 +133,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Standing:
-    """A row's figure of merit, beside the best row of its scenario."""
+    """A row's score, beside the best row of its scenario."""
 
     row: Row
     score: float | None
@@ -134,7 +150,7 @@ class Standing:
 
 @dataclass
 class Results:
-    """`rows` runs through the agents for each scenario in turn."""
+    """What `compare` returns. `rows` runs through the agents for each scenario in turn."""
 
     rows: list[Row]
     swept: list[str]  #: the settings that were swept
@@ -143,7 +159,11 @@ class Results:
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        """The latest sweep into `folder`, with as many of its runs as have finished."""
+        """The latest sweep into `folder`, with as many of its runs as have finished.
+
+        Args:
+            folder: the `out` of a `compare`.
+        """
         store = Store(folder)
         sweep = store.sweep()
         rows = [Row(**row, seeds=sweep["seeds"]) for row in sweep["rows"]]
@@ -184,18 +204,74 @@ class Results:
         ]
         return replace(self, rows=rows) if seeds else self
 
-    def standings(self) -> list[list[Standing]]:
+    def select(
+        self,
+        agents: Sequence[str] | Mapping[str, str] | None = None,
+        tasks: Sequence[str] | None = None,
+    ) -> Self:
+        """Some of the rows, in the order given. Ranks and ties are then among these.
+
+        Args:
+            agents: labels or names; or a mapping from them to new labels.
+            tasks: names of tasks or environments, or whole scenarios.
+        """
+        groups = self.scenarios()
+        if tasks is not None:
+            found = _matching(tasks, [rows[0] for rows in groups], _scenario_names, "task")
+            groups = [groups[index] for index in found]
+        if agents is not None:
+            found = _matching(agents, groups[0], _agent_names, "agent")
+            labels = [groups[0][index].label for index in found]
+            if isinstance(agents, Mapping):
+                labels = [agents[name] for name in found.values()]
+            if len(set(labels)) < len(labels):
+                raise ValueError(f"each agent needs a label of its own, but these are {labels}")
+            groups = [
+                [replace(rows[i], label=label) for i, label in zip(found, labels, strict=True)]
+                for rows in groups
+            ]
+        return replace(self, rows=[row for rows in groups for row in rows])
+
+    def scenarios(self) -> list[list[Row]]:
         """Each scenario's rows, in the order of the agents."""
-        scenarios = groupby(self.rows, lambda row: (row.env, row.scenario))
-        return [_rank(list(rows)) for _, rows in scenarios]
+        return [list(rows) for _, rows in groupby(self.rows, lambda row: row.place)]
+
+    def standings(self, measure: str | None = None) -> list[list[Standing]]:
+        """Each scenario's rows with their ranks and ties, in the order of the agents.
+
+        Args:
+            measure: the lowest mean wins. By default it is regret, and the final gap in a replay.
+        """
+        return [
+            rank(rows, [row.values(measure or row.merit) for row in rows])
+            for rows in self.scenarios()
+        ]
+
+    def overall(self) -> list[Standing]:
+        """The agents that served every online scenario, scored by their mean loss over those.
+
+        Loss is the share of the best revenue that was lost, so it compares across tasks.
+        """
+        online = [rows for rows in self.scenarios() if not rows[0].replay]
+        losses = {
+            index: np.mean([row.values("loss") for row in own], axis=0)
+            for index, own in enumerate(zip(*online, strict=True))
+            if all(row.loss is not None and row.exact for row in own)
+        }
+        return rank([online[0][index] for index in losses], list(losses.values()))
 
     def to_json(self) -> dict[str, Any]:
+        """What `mnl-gym compare --json` prints."""
         measures = self.measures
         rows = [_record(standing, measures) for group in self.standings() for standing in group]
         return {"rows": rows, "seeds": self.seeds, "intervals": METHOD, "versions": self.versions}
 
     def frame(self, curves: bool = False) -> "pd.DataFrame":
-        """One line a run, with a column for each setting. With `curves`, one a kept round."""
+        """One line a run, with a column for each setting and each measure.
+
+        Args:
+            curves: whether to give a line for each kept round of each run instead.
+        """
         import pandas as pd
 
         lines, measures = [], self.measures
@@ -214,24 +290,59 @@ class Results:
 
 
 def load_results(folder: str | Path, curves: bool = False) -> "pd.DataFrame":
-    """The runs of the latest sweep into `folder`, one a line; with `curves`, a round a line."""
+    """The runs of the latest sweep into a folder, one a line.
+
+    Args:
+        folder: the `out` of a `compare`.
+        curves: whether to give a line for each kept round of each run instead.
+    """
     return Results.load(folder).frame(curves)
 
 
-def _rank(rows: list[Row]) -> list[Standing]:
-    scores = [row.values(row.merit) for row in rows]
-    fair = [row.status == "ok" and row.exact and not row.needs_truth for row in rows]
-    ranked = [own for own, counts in zip(scores, fair, strict=True) if counts]
-    means = [own.mean() for own in ranked]
+def rank(rows: list[Row], scores: list[Floats]) -> list[Standing]:
+    """Rank rows by the mean of their scores, which are paired by seed."""
+    scores = [own[:0] if np.isnan(own).any() else own for own in scores]
+    fair = [
+        len(own) > 0 and row.exact and not row.needs_truth
+        for row, own in zip(rows, scores, strict=True)
+    ]
+    ranked = sorted(compress(scores, fair), key=lambda own: own.mean())
     standings = []
     for row, own, counts in zip(rows, scores, fair, strict=True):
         if counts:
-            rank = 1 + sum(int(mean < own.mean()) for mean in means)
-            best = ranked[int(np.argmin(means))]
-            standings.append(Standing(row, *estimate(own), rank, *estimate(own - best)))
+            place = 1 + sum(int(other.mean() < own.mean()) for other in ranked)
+            behind = paired_difference(own, ranked[0])
+            standings.append(Standing(row, *estimate(own), place, *behind))
         else:
             standings.append(Standing(row, *estimate(own)))
     return standings
+
+
+def _agent_names(row: Row) -> list[str]:
+    return [row.label, re.sub(r" \((tuned|theory)\)$", "", row.label), row.agent]
+
+
+def _scenario_names(row: Row) -> list[str]:
+    return [row.scenario, row.name, re.sub(r"-v\d+$", "", row.name)]
+
+
+def _matching(
+    wanted: Collection[str], rows: list[Row], names: Callable[[Row], list[str]], kind: str
+) -> dict[int, str]:
+    """The indices of the wanted rows, each with the name that found it.
+
+    `names` gives three for a row, the most exact first; the first kind that matches decides.
+    """
+    found: dict[int, str] = {}
+    for name in [wanted] if isinstance(wanted, str) else wanted:
+        matches = [[i for i, row in enumerate(rows) if names(row)[k] == name] for k in range(3)]
+        if not any(matches):
+            known = "; ".join(names(row)[0] for row in rows)
+            raise ValueError(f"these results have no {kind} {name!r}, only: {known}")
+        found |= dict.fromkeys(next(filter(None, matches)), name)
+    if not found:
+        raise ValueError(f"select at least one {kind}")
+    return found
 
 
 def _record(standing: Standing, measures: list[str]) -> dict[str, Any]:

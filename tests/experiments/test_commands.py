@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib.image import imread
 
 import agents
+import mnl_gym
 from mnl_gym.envs.tasks import SUITES
 from mnl_gym.experiments import report
 from tests.experiments.helpers import FLAGS, command, write_agent
@@ -22,15 +24,17 @@ def elsewhere(tmp_path, monkeypatch):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing is most of a small sweep's time."""
-    monkeypatch.setattr(report, "write_report", lambda results, folder: None)
+    monkeypatch.setattr(report, "write_report", lambda results, folder, **look: None)
 
 
-def test_demo(capsys):
+def test_demo(capsys, no_report):
     status, output, errors = command(capsys, "demo", "--seeds=2")
     assert status == 0
-    assert "12/12" in errors
-    assert all(word in output for word in ("ofu-mnl++ (tuned)", "sup-linear-mnl (tuned)", "±"))
-    assert Path("demo/regret.png").is_file()
+    assert "14/14" in errors
+    assert all(
+        word in output for word in ("adaptive", "ofu-mnl++ (tuned)", "sup-linear-mnl (tuned)", "±")
+    )
+    assert len(mnl_gym.load_results("demo")) == 14
 
 
 def test_json_is_alone_on_standard_output_and_a_failure_sets_the_status(capsys, tmp_path):
@@ -60,6 +64,30 @@ def test_an_unfinished_sweep_is_reported_on_its_finished_seeds(capsys, no_report
     assert "2 of its 3 seeds" in errors
 
 
+def test_report_chooses_agents_tasks_and_looks(capsys):
+    roster = ["random", "ucb-mnl", "top-revenue"]
+    mnl_gym.compare(
+        ["default", "lee-oh"],
+        roster,
+        settings={"horizon": 20},
+        seeds=2,
+        out="results",
+        report=False,
+    )
+    flags = ["--agent=ucb-mnl", r"--label=UCB, $\beta$", "--agent=random", "--label=Chance"]
+    flags += ["--task=lee-oh", "--title=Ours", "--size=3x2.5", "--measure=loss", "--math"]
+    Path("paper").mkdir()
+    Path("paper/final.pdf").write_text("mine")
+    assert "would overwrite" in command(capsys, "report", *flags, "--out=paper")[2]
+    Path("paper/final.pdf").unlink()
+    status, output, _ = command(capsys, "report", *flags, "--out=paper", "--json")
+    assert status == 0
+    assert [row["label"] for row in json.loads(output)["rows"]] == [r"UCB, $\beta$", "Chance"]
+    assert imread("paper/measure-loss.png").shape[:2] == (500, 600)
+    assert all(text in Path("paper/summary.tex").read_text() for text in (r"$\beta$", "Ours"))
+    assert not Path("results/report.html").exists()
+
+
 def test_a_toml_file_finds_its_agent_and_flags_override_it(capsys, no_report):
     flags = ["--set=horizon=20", "--seeds=4-5", "--json"]
     status, output, _ = command(capsys, "compare", EXAMPLES / "sweep.toml", *flags)
@@ -80,7 +108,7 @@ def test_a_module_in_the_working_folder_and_markup_in_a_label(capsys, tmp_path, 
     ("flags", "tasks"),
     [
         (["--suite"], SUITES["all"]),
-        (["--suite", "offline"], SUITES["offline"]),
+        (["--suite", "shop"], SUITES["shop"]),
         (["--task", "default"], ["default-v1"]),
     ],
 )
@@ -115,6 +143,7 @@ def test_list(capsys):
         (["compare", "--agent=random", "--env=GymV21Environment-v0"], "", "cannot make"),
         (["compare", "--agent=random", "--out=s.toml"], "", "is a file"),
         (["report", "nowhere"], "", "holds no results"),
+        (["report", "--label=Ours"], "", "one --label for each --agent"),
         (["reproduce", "all", "--agent=gredy"], "", "greedy"),
         (["reproduce", "all", "--agent=greedy[bold=1]"], "", "bold"),
         (["reproduce", "table4", "--agent=ucb-mnl"], "", "'ucb-mnl'"),

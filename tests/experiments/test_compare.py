@@ -9,6 +9,7 @@ from scipy import stats
 import agents
 import mnl_gym
 from mnl_gym.experiments.notation import parse_named, parse_seeds, parse_values
+from mnl_gym.experiments.statistics import band, estimate, half_width
 from tests.experiments.helpers import SMALL, totals, write_agent
 
 
@@ -37,10 +38,48 @@ def test_intervals_differences_and_ranks_match_scipy():
     assert (chance.rank, oracle.rank, top.rank) == (2, None, 1)
     assert oracle.row.needs_truth
     alone = stats.ttest_1samp(chance.row.runs, 0).confidence_interval()
+    mean = np.mean(chance.row.runs)  # to first order, log(x) is log(mean) + x / mean - 1
+    alone = mean * np.exp(np.array(alone) / mean - 1)
     paired = stats.ttest_rel(chance.row.runs, top.row.runs).confidence_interval()
     assert chance.row.interval == pytest.approx(tuple(alone))
     assert chance.difference_interval == pytest.approx(tuple(paired))
     assert not chance.tied
+
+
+def test_the_interval_of_a_skewed_mean_stays_positive_and_covers_better_than_students():
+    samples = np.random.default_rng(0).exponential(size=(10, 20_000))
+    mean, low, high = band(samples)
+    plain = np.mean(abs(mean - 1) <= half_width(samples))
+    assert low.min() > 0 > (mean - half_width(samples)).min()
+    assert np.mean((low <= 1) & (high >= 1)) > 0.925 > 0.91 > plain  # each is ±0.002
+    assert estimate([-1, 1, 3]) == (1, pytest.approx(stats.t.interval(0.95, 2, 1, 2 / 3**0.5)))
+    assert estimate([0, 0]) == (0, (0, 0))
+
+
+def test_loss_ranks_agents_across_the_tasks_that_they_all_serve():
+    envs = ["LinearMNL-v0", "ContextualMNL-v0", "OfflineMNL-v0"]
+    results = compare(["random", "epoch-ucb", "top-revenue"], envs)
+    chance, top = results.overall()
+    losses = results.frame().query("env != 'OfflineMNL-v0'").groupby("label").loss.mean()
+    assert (chance.score, top.score) == pytest.approx((losses["random"], losses["top-revenue"]))
+    assert (chance.rank, top.rank) == (2, 1)
+    assert [s.score for s in results.standings("loss")[1]] == [r.loss for r in results.rows[3:6]]
+
+
+def test_a_selection_is_ordered_relabelled_and_ranked_afresh():
+    results = compare(
+        ["top-revenue", "random", "ucb-mnl", "ucb-mnl[radius=9]"], ["default", "LinearMNL-v0"]
+    )
+    chosen = results.select({"ucb-mnl": "UCB", "random": "Chance"}, ["default"])
+    assert [(row.label, row.runs) for row in chosen.rows] == [
+        ("UCB", results.rows[2].runs),
+        ("Chance", results.rows[1].runs),
+    ]
+    assert sorted(standing.rank for standing in chosen.standings()[0]) == [1, 2]
+    with pytest.raises(ValueError, match="no agent 'greedy', only: top-revenue; random"):
+        results.select(["greedy"])
+    with pytest.raises(ValueError, match="label of its own"):
+        results.select({"random": "Same", "top-revenue": "Same"})
 
 
 def test_one_seed_has_no_interval_and_is_valid_json():
@@ -95,6 +134,11 @@ def test_labels_say_which_constants():
         "random #2",
     ]
     assert compare({"Ours": "ucb-mnl"}, seeds=1).rows[0].label == "Ours"
+
+    def ours(problem, seed=None, constants="tuned"):
+        return agents.make("random", problem, seed)
+
+    assert compare([ours], seeds=1).rows[0].label == "ours"
 
 
 def test_order_does_not_matter_even_to_global_generators(tmp_path):

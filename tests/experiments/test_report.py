@@ -1,13 +1,13 @@
 import csv
 import re
 import shutil
+import subprocess
 
 import pytest
 
 import mnl_gym
 from mnl_gym.experiments.report.canvas import style
-from mnl_gym.experiments.report.tables import number
-from mnl_gym.experiments.storage.store import REPORT_FILES
+from mnl_gym.experiments.report.tables import number, tables
 from tests.experiments.helpers import write_agent
 
 HOSTILE = [
@@ -32,7 +32,16 @@ def report(tmp_path_factory):
 
 def test_every_file_is_written(report):
     _, out = report
-    assert {path.name for path in out.iterdir()} == {*REPORT_FILES, "runs", "sweep.json", ".lock"}
+    figures = {
+        "regret",
+        "final",
+        "sweep",
+        "time",
+        "measure-seconds_per_round",
+        "measure-theta_error",
+    }
+    assert {path.stem for path in out.glob("*.png")} == figures
+    assert {path.stem for path in out.glob("*.pdf")} == figures
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in out.glob("*.png"))
     assert all(path.read_bytes().startswith(b"%PDF") for path in out.glob("*.pdf"))
 
@@ -52,7 +61,77 @@ def test_names_stay_text_in_latex(report):
     assert r"\$\textbackslash{}frac\{\$ 50\% \& a\_b \textbackslash{}input\{x\}" in text
     assert "\x1b" not in text
     lines = [line for line in text.splitlines() if " & " in line]
-    assert [len(re.findall(r"(?<!\\)&", line)) for line in lines] == [6] * 20
+    assert [len(re.findall(r"(?<!\\)&", line)) for line in lines] == [2] * 10
+
+
+def test_latex_marks_each_winner_and_its_ties(report):
+    results = report[0].select({"=1+1": "A", HOSTILE[0]: "B", "Best": "C", "Replayer": "D"})
+    lines = [line.split(" & ") for line in mnl_gym.latex_table(results).splitlines()]
+    cells = {line[0]: line[1] for line in lines if len(line) == 3}
+    assert cells["A"] == cells["B"]
+    assert cells["A"].startswith(rf"$\mathbf{{{number(results.rows[0].regret)}}}^{{+")
+    assert (cells["C"], cells["D"]) == ("$0$", "--")
+    for score in ("regret", "loss"):
+        table = mnl_gym.latex_table(report[0], score=score)
+        standings = [each for group in report[0].standings(score) for each in group]
+        assert table.count("mathbf") == sum(each.rank == 1 for each in standings)
+        assert table.count("underline") == sum(each.tied and each.rank > 1 for each in standings)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+def test_the_latex_compiles(report, tmp_path):
+    formulas = report[0].select({"UCB": r"UCB, $\beta_t = 2$ & λ", "Dear": "Θ 5%"})
+    tables = mnl_gym.latex_table(report[0]) + mnl_gym.latex_table(formulas, math=True)
+    text = rf"\documentclass{{article}}\begin{{document}}{tables}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(text, encoding="utf-8")
+    line = ["pdflatex", "-no-shell-escape", "-interaction=nonstopmode", "paper.tex"]
+    assert subprocess.run(line, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_figures_have_short_titles_one_legend_and_the_tables_numbers(report):
+    results = report[0].select({"Dear": "$5 or $6", "UCB": "_UCB", "Broken": "Broken"})
+    figure = mnl_gym.draw_figures(results, size=(5, 3), scale="loglog")["regret"]
+    assert figure.get_size_inches().tolist() == [5, 3]
+    assert [panel.get_title("left") for panel in figure.axes] == [
+        "LinearMNL, K = 1",
+        "LinearMNL, K = 3",
+    ]
+    assert [text.get_text() for text in figure.legends[0].texts] == [r"\$5 or \$6", "_UCB"]
+    panel, row = figure.axes[1], results.rows[4]
+    assert (panel.get_xscale(), panel.get_yscale()) == ("log", "log")
+    assert panel.lines[1].get_xydata()[-1] == pytest.approx([40, row.regret])
+    corners = panel.collections[1].get_paths()[0].vertices
+    assert sorted(set(corners[corners[:, 0] == 40, 1])) == pytest.approx(row.interval)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"size": (3, 0)}, "size"),
+        ({"size": 1000}, "size"),
+        ({"scale": "cubic"}, "scale"),
+        ({"score": "reward"}, "score"),
+        ({"titles": ["One"]}, "give 2 titles"),
+        ({"measures": ["joy"]}, "no curve of 'joy'"),
+        ({"titles": [r"$\frac{$", ""], "math": True}, "frac"),
+    ],
+)
+def test_a_bad_option_leaves_the_report_as_it_was(report, options, message):
+    results, out = report
+    before = (out / "report.html").read_bytes()
+    with pytest.raises(ValueError, match=message):
+        mnl_gym.write_report(results, out, **options)
+    assert (out / "report.html").read_bytes() == before
+
+
+def test_dropped_items_get_a_column_and_a_figure_only_if_there_are_any(report, tmp_path):
+    always = write_agent(tmp_path / "mine.py", "[0, 1]")
+    settings = {"horizon": 20, "groups": [0] * 5, "n_items": 5, "group_limit": 1}
+    results = mnl_gym.compare("LinearMNL-v0", always, settings=settings, seeds=1)
+    (table,) = tables(results)
+    assert dict(zip(table.header, table.lines[0], strict=True))["Dropped"] == "50.0%"
+    assert mnl_gym.draw_figures(results)["dropped"].axes[0].lines[0].get_ydata()[-1] == 20
+    assert "Dropped" not in tables(report[0])[0].header
 
 
 def test_no_two_agents_differ_by_colour_alone_or_look_alike():
@@ -62,8 +141,8 @@ def test_no_two_agents_differ_by_colour_alone_or_look_alike():
 
 
 def test_numbers_keep_three_digits():
-    assert number(1234.5, (1200.0, 1269.0)) == "1,234 ± 34"
-    assert number(0.0062341, (0.006, 0.0064682)) == "0.00623 ± 0.00023"
+    assert number(1234.5, (1200.0, 1269.0)) == "1,234 [1,200, 1,269]"
+    assert number(0.0062341, (0.006, 0.0064682)) == "0.00623 [0.00600, 0.00647]"
     assert number(0.0, (0.0, 0.0)) == "0"
 
 
@@ -81,7 +160,7 @@ def test_the_page_in_chromium(report):
         page.goto((out / "report.html").as_uri())
         text = page.inner_text("body")
         assert page.locator("script, b, i").count() == 0
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
         page.set_viewport_size({"width": 400, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert len([url for url in requests if not url.startswith("data:")]) == 1

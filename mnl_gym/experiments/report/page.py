@@ -1,15 +1,59 @@
 """The report's page. It has no script and loads nothing, and every name in it is escaped."""
 
+import io
 from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 from string import Template
+from typing import NamedTuple, Self
+
+from matplotlib.figure import Figure
 
 from mnl_gym.experiments.notation import printable
-from mnl_gym.experiments.report.figures import Picture
+from mnl_gym.experiments.report.figures import MAX_PANELS, file_stem
+from mnl_gym.experiments.report.names import curve_name
 from mnl_gym.experiments.report.tables import Scoreboard, method, name_of, tables
 from mnl_gym.experiments.results import Results, Standing
+
+_BANDS = "Means over seeds, with 95% intervals."
+_CAPTIONS = {
+    "regret": ("Regret curves", _BANDS),
+    "final": ("Final regret", f"{_BANDS} The faint dots are single seeds."),
+    "sweep": ("Regret against a setting", _BANDS),
+    "time": (
+        "Time per round",
+        "The agent's wall time in act and update, compiling excluded: a faint dot for each "
+        "scenario, and a marker at their median.",
+    ),
+    "seconds_per_round": (
+        "Time against the round",
+        "Median and quartiles over seeds. A point averages the last fifth of the rounds so far.",
+    ),
+}
+
+
+class Picture(NamedTuple):
+    """A figure, saved."""
+
+    stem: str
+    title: str
+    caption: str
+    inches: float  #: its width
+    png: bytes
+    pdf: bytes
+
+    @classmethod
+    def of(cls, name: str, figure: Figure) -> Self:
+        png, pdf = io.BytesIO(), io.BytesIO()
+        figure.savefig(png, format="png", dpi=200)
+        figure.set_layout_engine("none")  # the first save laid it out
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        title, caption = _CAPTIONS.get(name, (printable(curve_name(name)), _BANDS))
+        if len(figure.axes) == MAX_PANELS:
+            caption += f" A figure shows the first {MAX_PANELS} panels."
+        width = figure.get_figwidth()
+        return cls(file_stem(name), title, caption, width, png.getvalue(), pdf.getvalue())
 
 
 def page(results: Results, pictures: list[Picture]) -> str:
@@ -21,7 +65,9 @@ def page(results: Results, pictures: list[Picture]) -> str:
         *((picture.title, _figure(picture)) for picture in pictures),
         ("Failures", "".join(_failures(results))),
     ]
-    shown = [(title.replace(" ", "-"), title, body) for title, body in sections if body]
+    shown = [
+        (escape(title.replace(" ", "-")), escape(title), body) for title, body in sections if body
+    ]
     template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     return template.substitute(
         size=", ".join(
@@ -83,7 +129,8 @@ def _figure(picture: Picture) -> str:
     source = f"data:image/png;base64,{b64encode(picture.png).decode()}"
     return (
         f'<figure><figcaption class="note">{picture.caption}</figcaption>'
-        f'<img alt="{picture.title}" src="{source}" width="{round(100 * picture.inches)}"></figure>'
+        f'<img alt="{escape(picture.title)}" src="{source}" width="{round(130 * picture.inches)}">'
+        "</figure>"
     )
 
 

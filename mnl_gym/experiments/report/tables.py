@@ -1,4 +1,4 @@
-"""Results as text: the table that the terminal, the page and LaTeX share, and CSV."""
+"""Results as text: the table that the terminal and the page share, and CSV."""
 
 import csv
 import io
@@ -7,17 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from mnl_gym.experiments.notation import printable, spell
+from mnl_gym.experiments.report.names import SCORES
 from mnl_gym.experiments.results import Results, Row, Standing
 from mnl_gym.experiments.statistics import METHOD, Interval
-
-MERITS = {"regret": "Total regret", "gap": "Final gap"}
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "×": r"$\times$", "µ": r"$\mu$"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"}
-)
 
 
 class Scoreboard(NamedTuple):
@@ -30,7 +22,12 @@ class Scoreboard(NamedTuple):
 
 
 def tables(results: Results) -> list[Scoreboard]:
-    return [_table(by_rank(group)) for group in results.standings()]
+    """One for each scenario, then one across them if several have a loss."""
+    boards = [_table(by_rank(group)) for group in results.standings()]
+    online = sum(not rows[0].replay for rows in results.scenarios())
+    if online > 1 and (overall := results.overall()):
+        boards.append(_overall(by_rank(overall), online))
+    return boards
 
 
 def by_rank(group: list[Standing]) -> list[Standing]:
@@ -47,7 +44,7 @@ def method(results: Results) -> str:
     seeds = results.seeds
     in_order = len(seeds) > 2 and seeds == list(range(seeds[0], seeds[0] + len(seeds)))
     listed = f"{seeds[0]} to {seeds[-1]}" if in_order else ", ".join(map(str, seeds))
-    intervals = f"± marks {METHOD}" if len(seeds) > 1 else "One seed gives no interval"
+    intervals = f"Ranges are {METHOD}" if len(seeds) > 1 else "One seed gives no interval"
     versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
     return printable(f"Seeds: {listed}. {intervals}. Versions: {versions}.")
 
@@ -61,32 +58,19 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{number(100 * share)}%"
 
 
+def digits(value: float) -> str:
+    """The format that gives three significant digits."""
+    if value == 0:
+        return ".0f"
+    return ".2e" if abs(value) < 1e-6 else f",.{max(0, 2 - math.floor(math.log10(abs(value))))}f"
+
+
 def number(value: float, interval: Interval | None = None) -> str:
-    """Three significant digits, and the interval's half-width to the same place."""
-    half = (interval[1] - interval[0]) / 2 if interval else 0.0
-    size = max(abs(value), half)
-    if size == 0:
-        return "0"
-    form = ".2e" if size < 1e-6 else f",.{max(0, 2 - math.floor(math.log10(size)))}f"
-    return f"{value:{form}} ± {half:{form}}" if interval else f"{value:{form}}"
-
-
-def latex(results: Results) -> str:
-    """A `tabular` for each scenario, which needs no package."""
-
-    def line(cells: list[str]) -> str:
-        return " & ".join(cell.translate(_LATEX) for cell in cells) + r" \\"
-
-    parts = [f"% {method(results)}"]
-    for table in tables(results):
-        parts += [
-            r"\begin{tabular}{rlrrrrr}",
-            rf"\multicolumn{{7}}{{l}}{{{table.title.translate(_LATEX)}}} \\",
-            *(r"\hline", line(table.header), r"\hline", *map(line, table.lines), r"\hline"),
-            r"\end{tabular}",
-            "",
-        ]
-    return "\n".join(parts)
+    """Three significant digits, and the ends of the interval to the same place."""
+    form = digits(value)
+    if interval is None or interval[0] == interval[1]:
+        return f"{value:{form}}"
+    return f"{value:{form}} [{interval[0]:{form}}, {interval[1]:{form}}]"
 
 
 def summary_csv(results: Results) -> str:
@@ -121,39 +105,23 @@ def last_line(reason: str) -> str:
 
 def _table(group: list[Standing]) -> Scoreboard:
     first = group[0].row
-    header = [
-        "Rank",
-        "Agent",
-        MERITS[first.merit],
-        "Behind the best",
-        "Loss",
-        "Late loss",
-        "Time a round",
-    ]
-    lines, notes = [], []
+    shares = {"Loss": "loss", "Late loss": "late_loss"}
+    if any(standing.row.mean("dropped_share") for standing in group):
+        shares["Dropped"] = "dropped_share"
+    header = ["Rank", "Agent", SCORES[first.merit], "Behind the best", *shares, "Time a round"]
+    lines = []
     unserved: dict[str, list[str]] = {}
     for standing in group:
         row = standing.row
         if standing.score is None:
-            lines.append(["", name_of(row), row.status, "", "", "", ""])
+            lines.append(["", name_of(row), row.status] + [""] * (len(header) - 3))
             unserved.setdefault(f"{row.status}: {last_line(row.reason)}", []).append(name_of(row))
             continue
-        behind = ""
-        if standing.difference is not None and standing.rank != 1:
-            behind = number(standing.difference, standing.difference_interval)
-        lines.append(
-            [
-                f"{standing.rank or '–'}{'*' if behind and standing.tied else ''}",
-                name_of(row),
-                number(standing.score, standing.score_interval),
-                behind,
-                percent(row.loss),
-                percent(row.late_loss),
-                duration(row.values("seconds_per_round").mean()),
-            ]
-        )
-    if any(line[0].endswith("*") for line in lines):
-        notes.append("* The paired difference from the best has an interval that includes zero.")
+        rest = [percent(row.mean(measure)) for measure in shares.values()]
+        lines.append([*_ranked(standing), *rest, duration(row.values("seconds_per_round").mean())])
+    notes = _tie_note(lines)
+    if "Dropped" in shares:
+        notes.append("Dropped: items asked for that were unavailable or past a group's limit.")
     if not all(standing.row.exact for standing in group):
         notes.append(
             "Not ranked: scores are against a model fitted to this log, which favours the plain "
@@ -161,6 +129,35 @@ def _table(group: list[Standing]) -> Scoreboard:
         )
     notes += [f"{', '.join(names)}: {why}" for why, names in unserved.items()]
     return Scoreboard(printable(first.scenario), header, lines, notes)
+
+
+def _overall(group: list[Standing], scenarios: int) -> Scoreboard:
+    lines = [_ranked(standing, 100) for standing in group]
+    header = ["Rank", "Agent", "Mean loss (%)", "Behind the best"]
+    note = (
+        "Loss is the share of the best revenue that was lost. These agents served every scenario."
+    )
+    return Scoreboard(f"All {scenarios} online scenarios", header, lines, [*_tie_note(lines), note])
+
+
+def _ranked(standing: Standing, factor: float = 1) -> list[str]:
+    """The cells for the rank, the agent, its score and its difference from the best."""
+    low, high = standing.score_interval or (0.0, 0.0)
+    score = number(factor * (standing.score or 0.0), (factor * low, factor * high))
+    behind = ""
+    if standing.difference is not None and standing.rank != 1:
+        behind = number(difference := factor * standing.difference)
+        if standing.difference_interval:
+            half = factor * standing.difference_interval[1] - difference
+            form = digits(max(difference, half))
+            behind = f"{difference:{form}} ± {half:{form}}"
+    mark = "*" if behind and standing.tied else ""
+    return [f"{standing.rank or '–'}{mark}", name_of(standing.row), score, behind]
+
+
+def _tie_note(lines: list[list[str]]) -> list[str]:
+    note = "* The paired difference from the best has an interval that includes zero."
+    return [note] if any(line[0].endswith("*") for line in lines) else []
 
 
 def _csv(records: Iterable[Mapping[str, Any]]) -> str:

@@ -24,7 +24,8 @@ _listeners: list[dict[str, str]] = []
 def files_read() -> Iterator[dict[str, str]]:
     """Collect the path and digest of each of the user's files that Python opens for reading."""
     _add_audit_hook()
-    _listeners.append(files := {})
+    files: dict[str, str] = {}
+    _listeners.append(files)
     try:
         yield files
     finally:

@@ -18,9 +18,10 @@ from mnl_gym.experiments.outcome import Outcome
 
 FORMAT = {"format": "mnl-gym sweep", "version": 2}
 #: The files that a report may write.
-REPORT_FILES = (
+_FIGURES = ("regret", "final", "sweep", "time", "measure-*")
+_REPORT = (
     *("report.html", "summary.csv", "summary.tex", "runs.csv"),
-    *(f"{n}.{kind}" for n in ("regret", "final", "sweep", "time") for kind in ("png", "pdf")),
+    *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
 )
 
 
@@ -38,18 +39,15 @@ class Store:
 
     def begin(self, sweep: dict[str, Any], finished: bool) -> None:
         """Make `sweep` the current one. The report stays only if it is this finished sweep's."""
-        if (theirs := self.report_files()) and not self._manifest.exists():
+        if (theirs := report_files(self.folder)) and not self._manifest.exists():
             raise ValueError(f"the report would overwrite {theirs[0]}; choose another folder")
         (self.folder / "runs").mkdir(parents=True, exist_ok=True)
         with self._lock:
             if self._manifest.exists() and self.sweep() == sweep and finished:
                 return
-            for path in self.report_files():
+            for path in report_files(self.folder):
                 path.unlink()
             write_atomically(self._manifest, json.dumps(FORMAT | sweep, indent=1).encode())
-
-    def report_files(self) -> list[Path]:
-        return [path for pattern in REPORT_FILES for path in self.folder.glob(pattern)]
 
     def sweep(self) -> dict[str, Any]:
         if not self._manifest.is_file():
@@ -96,6 +94,10 @@ class Store:
 
     def _path(self, key: str, seed: int) -> Path:
         return self.folder / "runs" / f"{key}-{seed}.json"
+
+
+def report_files(folder: Path) -> list[Path]:
+    return [path for pattern in _REPORT for path in folder.glob(pattern)]
 
 
 def _from_version_1(record: dict[str, Any], horizon: int) -> dict[str, Any]:
