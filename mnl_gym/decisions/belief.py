@@ -8,9 +8,10 @@ from scipy.special import expit, logit, ndtri
 
 from mnl_gym.logs import diagnose
 from mnl_gym.logs.catalog import Catalogue
-from mnl_gym.logs.fit import NoEstimate, clustering_notes, fit, inverse_root, ridge_matrix
+from mnl_gym.logs.fit import NoEstimate, fit, inverse_root, ridge_matrix
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.logs.shares import clustered_covariance, outside_option
+from mnl_gym.logs.noise import Noise
+from mnl_gym.logs.shares import outside_option, row_utilities
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.choice import softmax
 from mnl_gym.model.likelihood import derivatives
@@ -23,7 +24,7 @@ class Belief:
     """Algorithm 1's weakly penalised estimate, which exists for every log, and its errors."""
 
     def __init__(self, log: ChoiceLog, shelf: Catalogue, no_purchase_rate: float | None) -> None:
-        self.notes = [*log.notes, *shelf.notes, *clustering_notes(log)]
+        self.notes = [*log.notes, *shelf.notes]
         self.features, self.revenues = shelf.features, shelf.revenues
         if trouble := _trouble(log):
             self.notes.append(f"{trouble} A weak ridge stands in for the plain estimate.")
@@ -53,9 +54,11 @@ class Belief:
         if trouble and derivatives(log.data, self.fitted.theta)[0] < 0.1 * log.data.bought.sum():
             self.unsupported[:] = True  # a model that explains every choice has seen the outcomes
         self.clustered: Floats | None = None
-        if log.customers is not None:
+        noise = Noise.of(log, row_utilities(log.data, self.fitted.theta), len(ridge))
+        self.notes += noise.notes
+        if not noise.plain:
             inverse = self.root @ self.root.T
-            self.clustered = clustered_covariance(log, self.fitted.theta, inverse)
+            self.clustered = noise.covariance(log.data.features, inverse, 0 * inverse)[0]
         self.errors = standard_errors(self.features, self.fitted.hessian, self.clustered)
 
     def revenue(self, items: Ints) -> tuple[float, Floats]:

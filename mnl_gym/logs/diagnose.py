@@ -1,27 +1,35 @@
 """Why a log may have no maximum-likelihood estimate, in terms of its own columns."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.sparse import issparse
 
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.model.arrays import Floats
+from mnl_gym.logs.sparse import dense, derivatives
+from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.jit import kernel
-from mnl_gym.model.likelihood import Choices, derivatives
+from mnl_gym.model.likelihood import Choices
 
 
-def spans_constant(features: Floats) -> bool:
+def spans_constant(features: Any) -> bool:
     """Whether some combination of the columns is 1 in every row.
 
     A column that is constant at another value, such as a price that never moved, does not count:
     its coefficient would pass for an effect when it is only the intercept.
     """
-    low, high = features.min(axis=0), features.max(axis=0)
+    low, high = _range(features)
     usable = (low < high) | (high == 1)
     scale = usable / np.where(usable, np.maximum(high, -low), 1.0)
-    gram = features.T @ features * np.outer(scale, scale)
-    weights = scale * np.linalg.lstsq(gram, features.sum(axis=0) * scale, rcond=1e-14)[0]
+    gram = dense(features.T @ features) * np.outer(scale, scale)
+    factor, kept, _ = _independent(gram, 1e-14 * gram.diagonal().max(initial=0))
+    weights = np.zeros(len(scale))
+    if len(kept):
+        sums = (features.sum(axis=0) * scale)[kept]
+        weights[kept] = cho_solve((factor[: len(kept)], True), sums) * scale[kept]
     return bool(np.abs(features @ weights - 1).max() < 1e-7)
 
 
@@ -32,7 +40,7 @@ def spread_at_zero(data: Choices) -> Floats:
 
 def inert(data: Choices, spread: Floats) -> NDArray[np.bool_]:
     """The features that never tell an offer's options apart, beyond rounding."""
-    rounding = 1e-26 * float(data.visits.sum()) * _magnitudes(data.features) ** 2
+    rounding = 1e-26 * float(data.visits.sum()) * magnitudes(data.features) ** 2
     return spread.diagonal() <= rounding
 
 
@@ -43,59 +51,38 @@ def collinearity(data: Choices, spread: Floats, names: Sequence[str]) -> str | N
             return f"{_listed(np.array(names)[idle])}: zero in every row, so it has no effect"
         return (
             f"{_listed(np.array(names)[idle])}: constant within every set, so it cancels out of "
-            "a log of purchases only. It can enter for one item, as in I(age * (item == 'a'))"
+            "a log of purchases only. It can enter by item, as in age:item"
         )
     size = np.sqrt(spread.diagonal())
-    values, vectors = np.linalg.eigh(spread / np.outer(size, size))
-    involved = np.linalg.norm(vectors[:, values < 1e-12], axis=1)
-    if not involved.any():
+    factor, kept, spare = _independent(spread / np.outer(size, size), 1e-11)
+    if not len(spare):
         return None
+    involved = np.ones(len(names))
+    recipes = solve_triangular(factor[: len(kept)], factor[len(kept) :].T, lower=True, trans="T")
+    involved[kept] = np.linalg.norm(recipes, axis=1)
     return (
         f"{_listed(np.array(names)[involved > 1e-5 * involved.max()])}: collinear, so their "
         "effects cannot be told apart"
     )
 
 
-def separation(log: ChoiceLog, theta: Floats, loss: float, hessian: Floats) -> str | None:
-    """Names the features along which the likelihood rises for ever, if there are any.
-
-    Newton's method stops there only once the curvature has all but vanished, so a fit whose
-    errors are moderate needs no further pass over the log.
-    """
-    data, size = log.data, np.sqrt(hessian.diagonal())
-    if size.all() and (least := np.linalg.eigvalsh(hessian / np.outer(size, size))[0]) > 0:
-        largest_error = (_magnitudes(data.features) / size).max() / np.sqrt(least)
-        if largest_error < 1e3:
-            return None
-    spread = spread_at_zero(data)
-    scale = np.sqrt(spread.diagonal())
-    root = np.linalg.cholesky(spread / np.outer(scale, scale)) * scale[:, None]
-    inverse = np.linalg.inv(root)
-    values, vectors = np.linalg.eigh(inverse @ hessian @ inverse.T)
-    flat = vectors[:, values < 1e-7]
-    escape = inverse.T @ flat @ flat.T @ root.T @ theta
-    # An outlier flattens the curvature too, but there a step further on changes the loss.
-    change = derivatives(data, theta + escape)[0] - loss
-    if not escape.any() or abs(change) > 1e-6 * data.visits.mean():
-        return None
-    return _separated(log, escape)
-
-
-def never_bought(log: ChoiceLog) -> str | None:
+def never_bought(log: ChoiceLog, data: Choices) -> str | None:
     """The commonest separation, found without fitting: a feature that only unbought rows have."""
-    data = log.data
-    sold = data.rows[data.bought > 0]
-    escape = np.zeros(len(log.names))
-    for k in np.flatnonzero(~data.features[sold[:1000]].any(axis=0)):
-        column = data.features[:, k]
-        if not column[sold].any() and column.min() >= 0 and column[data.rows].any():
-            escape[k] = -30 / column.max()
-    return _separated(log, escape) if escape.any() else None
+    x, sold = data.features, data.rows[data.bought > 0]
+    if magnitudes(x[sold[:1000]]).all():
+        return None
+    shown = np.bincount(data.rows, np.repeat(data.visits, log.sizes), x.shape[0]) @ x
+    low, high = _range(x)
+    unsold = (np.bincount(sold, minlength=x.shape[0]) @ x == 0) & (low >= 0) & (shown > 0)
+    if not unsold.any():
+        return None
+    return separation(log, np.divide(-30, high, np.zeros(len(high)), where=unsold))
 
 
-def _separated(log: ChoiceLog, escape: Floats) -> str:
+def separation(log: ChoiceLog, escape: Floats) -> str:
     """Say what runs away, if the likelihood keeps rising along `escape`."""
-    reach = np.abs(escape) * np.ptp(log.data.features, axis=0)
+    low, high = _range(log.data.features)
+    reach = np.abs(escape) * (high - low)
     culprits = _listed(np.array(log.names)[reach >= 0.2 * reach.max()])
     unsold = np.flatnonzero((log.times_bought == 0) & (log.times_shown > 0))
     shift = log.features @ escape
@@ -125,11 +112,28 @@ def leaks(log: ChoiceLog) -> NDArray[np.bool_]:
 
 def outlier(log: ChoiceLog) -> str:
     """Names the feature whose extreme is furthest beyond its usual spread."""
-    gaps = np.abs(log.data.features - np.median(log.data.features, axis=0))
+    wide = np.argsort(-magnitudes(log.data.features))[:50]
+    x = dense(log.data.features[:, wide])
+    gaps = np.abs(x - np.median(x, axis=0))
     usual = [np.median(column[column > 0]) if column.any() else 1.0 for column in gaps.T]
-    k = int(np.argmax(gaps.max(axis=0) / usual))
-    extreme = log.data.features[gaps[:, k].argmax(), k]
+    at = int(np.argmax(gaps.max(axis=0) / usual))
+    k, extreme = wide[at], x[gaps[:, at].argmax(), at]
     return f"{log.names[k]!r}: the fit did not converge. Is its value {extreme:g} a mistake?"
+
+
+def magnitudes(features: Any) -> Floats:
+    """Each column's largest absolute value."""
+    return dense(abs(features).max(axis=0)).ravel() if issparse(features) else _magnitudes(features)
+
+
+def _range(features: Any) -> tuple[Floats, Floats]:
+    return dense(features.min(axis=0)).ravel(), dense(features.max(axis=0)).ravel()
+
+
+def _independent(gram: Floats, tolerance: float) -> tuple[Floats, Ints, Ints]:
+    """The pivoted Cholesky factor, the columns that it keeps, and those that they span."""
+    factor, order, rank, _ = lapack.dpstrf(gram, tolerance, lower=True)
+    return np.tril(factor[:, :rank]), order[:rank] - 1, order[rank:] - 1
 
 
 @kernel

@@ -5,34 +5,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.sparse import issparse
+from scipy.special import stdtr, stdtrit
 
-from mnl_gym.logs import diagnose
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.logs.shares import clustered_covariance, outside_option
+from mnl_gym.logs.maximum import NoEstimate as NoEstimate
+from mnl_gym.logs.maximum import maximise
+from mnl_gym.logs.noise import Noise, single_visits
+from mnl_gym.logs.shares import row_utilities
+from mnl_gym.logs.sparse import compact, dense
 from mnl_gym.logs.text import columns, report
 from mnl_gym.model.arrays import Floats, positive, probability
-from mnl_gym.model.choice import softmax
-from mnl_gym.model.likelihood import Choices, derivatives, newton_fit
-from mnl_gym.model.linalg import cholesky, solve
 from mnl_gym.model.pessimism import RIDGE, weak_ridge
 
 if TYPE_CHECKING:
     from mnl_gym.logs.reading.files import TableLike
-
-#: With fewer customers than this, clustered errors tend to be too small.
-FEW_CUSTOMERS = 30
-
-
-class NoEstimate(ValueError):
-    """The likelihood has no single maximum; `reason` names the features to blame."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason if reason.endswith("?") else reason + "."
-
-    def __str__(self) -> str:
-        return f"{self.reason} Drop a term, or give ridge={RIDGE} (--ridge) for a finite estimate"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -41,9 +28,11 @@ class Fit:
 
     log: ChoiceLog
     coef: Floats
-    covariance: Floats  #: clustered by customer, if the log names them
+    covariance: Floats  #: it allows for customers, weights and counts, as `notes` says
+    df: Floats  #: of each error, for Student's t; infinite where visits are independent
     loglik: float
     ridge: float
+    error_notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Fit: {len(self.coef)} terms, log-likelihood {self.loglik:.4f}>"
@@ -62,7 +51,7 @@ class Fit:
 
     @property
     def pvalues(self) -> Floats:
-        return 2 * ndtr(-np.abs(self.z))
+        return np.asarray(2 * stdtr(self.df, -np.abs(self.z)))
 
     @property
     def aic(self) -> float:
@@ -70,7 +59,11 @@ class Fit:
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.log.notes, *clustering_notes(self.log)]
+        notes = [*self.log.notes, *self.error_notes]
+        if (least := self.df.min()) < 30:
+            notes.append(
+                f"Intervals use Student's t, with as few as {least:.1f} degrees of freedom."
+            )
         if self.log.purchases_only:
             notes.append("The log has no no-purchases, so the fit is conditional on purchase.")
         if self.ridge:
@@ -78,11 +71,16 @@ class Fit:
         return notes
 
     def interval(self, level: float = 0.95) -> Floats:
-        """`(d, 2)` each coefficient's confidence interval."""
-        reach = ndtri(0.5 + probability("level", level) / 2) * self.stderr
+        """`(d, 2)` each coefficient's confidence interval.
+
+        Args:
+            level: the chance that it holds the truth.
+        """
+        reach = stdtrit(self.df, 0.5 + probability("level", level) / 2) * self.stderr
         return np.column_stack((self.coef - reach, self.coef + reach))
 
     def summary(self) -> str:
+        """The estimates as a table, with every note."""
         log, table = self.log, (self.coef, self.stderr, self.z, self.pvalues, *self.interval().T)
         return report(
             [
@@ -117,64 +115,102 @@ class Fit:
             **{key: dict(zip(self.names, v.tolist(), strict=True)) for key, v in by_term.items()},
             "situations": len(self.log),
             "purchases_only": self.log.purchases_only,
-            "clustered": self.log.customers is not None,
+            "clustered": bool(np.isfinite(self.df).any()),
             "notes": self.notes,
         }
 
     def predict(
         self,
-        items: Iterable[Hashable] | None = None,
+        items: "Iterable[Hashable] | ChoiceLog | TableLike | None" = None,
         *,
         catalog: "TableLike | None" = None,
         no_purchase_rate: float | None = None,
-    ) -> dict[Hashable, float]:
-        """Each item's share when `items` are shown, and under the key None, no purchase's.
+    ) -> Any:
+        """The chance that each item is bought, from one offer or in each of many situations.
 
-        `catalog` describes new items or new prices; all its items are shown unless `items` says
-        otherwise. A log of purchases gives shares of purchases, unless given `no_purchase_rate`.
+        Args:
+            items: the labels of one offer, by default the whole catalogue; or a log; or a table
+                or file of situations laid out as the fitted log was, with or without outcomes.
+            catalog: new items or new prices. For a table, it has the columns that the table lacks.
+            no_purchase_rate: the share of visitors who bought nothing. Without it, a log of
+                purchases gives shares of purchases.
+
+        Returns:
+            For one offer, each label's share, and no purchase's under None. For a log or a long
+            table, an array with a probability for each row. Where a table's row is a whole visit,
+            the array runs through the items of each visit in turn.
         """
-        from mnl_gym.logs.catalog import Catalogue
+        from mnl_gym.logs.predict import predict  # it loads pandas
 
-        shelf = Catalogue.of(self.log, catalog, revenues=False)
-        offer = shelf.find("items", shelf.labels if items is None else items)
-        outside, origin = self.log.data.outside, np.zeros(len(self.coef))
-        if no_purchase_rate is not None:
-            outside, origin = outside_option(self.log, self.coef, no_purchase_rate)
-        shares = (shelf.features[offer] - origin) @ self.coef
-        nothing = softmax(shares, outside)[0]
-        predicted = {shelf.labels[i]: float(p) for i, p in zip(offer, shares, strict=True)}
-        return predicted | ({None: nothing} if outside > -np.inf else {})
+        return predict(self.log, self.coef, items, catalog, no_purchase_rate)
+
+    def score(self, log: "ChoiceLog | TableLike") -> float:
+        """The log-likelihood of other choices under this fit. Higher is better.
+
+        If either log holds only purchases, it is that of the purchases, given that they were made.
+
+        Args:
+            log: a part from `ChoiceLog.split`, another log with the formula's columns, or a table
+                laid out as the fitted log was.
+        """
+        from mnl_gym.logs.predict import score
+
+        return score(self.log, self.coef, log)
 
 
 def fit(log: ChoiceLog, *, ridge: float = 0.0) -> Fit:
     """The maximum-likelihood estimate. Collinear or separating columns raise a ValueError.
 
-    A `ridge` adds a penalty that ignores the features' units, under which an estimate always
-    exists. As a prior, it gives a typical item's utility a variance of `1 / ridge`.
+    Args:
+        log: what was shown and bought, as from `read_log`.
+        ridge: a penalty that ignores the features' units, under which an estimate always exists.
+            As a prior, it gives a typical item's utility a variance of `1 / ridge`.
     """
-    data = checked(log).data
-    if positive("ridge", ridge, or_zero=True):
-        penalty = ridge_matrix(log, ridge)
-        theta, loss, hessian, _ = newton_fit(data, penalty, np.zeros(len(penalty)))
-        loss -= float(theta @ penalty @ theta) / 2
-    else:
-        theta, loss, hessian = _maximise(log)
-    root = inverse_root(hessian)
-    covariance = root @ root.T
-    if log.customers is not None:
-        covariance = clustered_covariance(log, theta, covariance)
-    return Fit(log=log, coef=theta, covariance=covariance, loglik=-loss, ridge=ridge)
+    data = compact(checked(log, wide=True).data)
+    penalty = ridge_matrix(log, ridge) if positive("ridge", ridge, or_zero=True) else None
+    found = maximise(log, data, penalty)
+    theta, loglik, covariance = found.theta, -found.loss, found.inverse()
+    if penalty is not None:
+        loglik += float(theta @ penalty @ theta) / 2
+    df, notes = np.full(len(theta), np.inf), ()
+    if log.customers is not None or not single_visits(data):
+        noise = Noise.of(log, row_utilities(data, theta), len(theta))
+        notes = noise.notes
+        if not noise.plain:
+            prior = 0 * covariance if penalty is None else covariance @ penalty @ covariance
+            covariance, df = noise.covariance(data.features, covariance, prior)
+    return Fit(
+        log=log,
+        coef=theta,
+        covariance=covariance,
+        df=df,
+        loglik=loglik,
+        ridge=ridge,
+        error_notes=notes,
+    )
 
 
-def checked(log: object) -> ChoiceLog:
+def checked(log: object, wide: bool = False) -> ChoiceLog:
+    """`log`, if it is one. Only a caller that takes `wide` logs is given sparse features."""
     if not isinstance(log, ChoiceLog):
         raise ValueError(f"log must be a ChoiceLog, as from read_log, not {type(log).__name__}")
+    if issparse(log.data.features) and not wide:
+        raise ValueError(
+            f"only fit takes a log with {len(log.names):,} terms. Leave the item out of the "
+            "formula: recommend and the agent adaptive learn an effect for each item themselves"
+        )
     return log
 
 
 def ridge_matrix(log: ChoiceLog, strength: float = RIDGE) -> Floats:
     """The weak ridge. Where only differences matter, in a log of purchases, it ignores offsets."""
     data = log.data
+    if issparse(data.features) or len(log.names) > 500:  # the same, taking the rank to be full
+        x = compact(data).features
+        moment, mean = dense(x.T @ x) / x.shape[0], x.mean(axis=0) * log.purchases_only
+        moment -= np.outer(mean, mean)
+        floor = np.diag(1e-10 * np.where(moment.diagonal() > 0, moment.diagonal(), 1.0))
+        return np.asarray(strength * (len(moment) * moment + floor))
     if log.purchases_only:
         moved = data.features - data.features[0]  # makes a constant column exactly zero
         data = data._replace(features=moved - moved.mean(axis=0))
@@ -187,62 +223,3 @@ def inverse_root(hessian: Floats) -> Floats:
     values, vectors = np.linalg.eigh(hessian / np.outer(scale, scale))
     root: Floats = vectors / np.sqrt(values.clip(min=1e-16)) / scale[:, None]
     return root
-
-
-def clustering_notes(log: ChoiceLog) -> list[str]:
-    if log.customers is None:
-        return []
-    count = int(log.customers.max()) + 1
-    doubt = ", too few to trust them" if count < max(FEW_CUSTOMERS, len(log.names)) else ""
-    return [f"Errors are clustered over {count:,} customers{doubt}."]
-
-
-def _maximise(log: ChoiceLog) -> tuple[Floats, float, Floats]:
-    data, d = log.data, len(log.names)
-    if reason := diagnose.never_bought(log):
-        raise NoEstimate(reason)
-    # A sample shows that the columns are independent, and starts Newton's method near its end.
-    sample = _thinned(data, min(16, len(log) // (200 * d)))
-    spread, start = diagnose.spread_at_zero(sample), np.zeros(d)
-    found = None
-    if diagnose.collinearity(sample, spread, log.names):
-        if reason := diagnose.collinearity(data, diagnose.spread_at_zero(data), log.names):
-            raise NoEstimate(reason)
-    elif sample is not data:
-        start = newton_fit(sample, spread / len(sample.visits), start)[0]
-        found = _sprint(data, start)
-    theta, loss, hessian, converged = found or newton_fit(data, np.zeros((d, d)), start)
-    if reason := diagnose.separation(log, theta, loss, hessian):
-        raise NoEstimate(reason)
-    if not converged:
-        raise NoEstimate(diagnose.outlier(log))
-    return theta, loss, hessian
-
-
-def _sprint(data: Choices, theta: Floats) -> tuple[Floats, float, Floats, bool] | None:
-    """Full Newton steps from a good start, for as long as they converge as fast as they should.
-
-    The last step is too short to change the Hessian, which saves a pass over the log.
-    """
-    previous = np.inf
-    while True:
-        loss, gradient, hessian = derivatives(data, theta)
-        step = solve(cholesky(hessian), gradient)
-        theta, decrement = theta - step, float(step @ gradient)
-        if not decrement < previous / 10:
-            return None
-        if decrement < 1e-8 * min(1.0, data.visits.mean()):
-            return theta, loss - decrement / 2, hessian, True
-        previous = decrement
-
-
-def _thinned(data: Choices, stride: int) -> Choices:
-    """Every `stride`-th situation."""
-    if stride < 4:
-        return data
-    sizes = np.diff(data.starts)[::stride]
-    starts = np.concatenate(([0], sizes.cumsum()))
-    kept = np.arange(starts[-1]) + np.repeat(data.starts[:-1:stride] - starts[:-1], sizes)
-    features, visits = data.features[data.rows[kept]], data.visits[::stride].copy()
-    rows, forced = np.arange(len(kept)), data.forced[::stride].copy()
-    return Choices(features, rows, starts, data.bought[kept], visits, data.outside, forced)

@@ -1,22 +1,41 @@
 """`ChoiceLog`: what was shown and what was bought."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from os import PathLike
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mnl_gym.model.arrays import Floats, Ints, floats, indices, positive, whole
+from mnl_gym.model.arrays import Floats, Ints, floats, indices, positive, probability, whole
 from mnl_gym.model.likelihood import Choices
+from mnl_gym.model.seeds import stream
 
 if TYPE_CHECKING:
     from mnl_gym.logs.reading.design import Design
 
 _BLOCK = 2**16  #: numbers whose medians are found at a time, so that they stay in the cache
+
+
+class _OnDemand:
+    """A field that may be given as a function, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, holder: object, value: Floats | Callable[[], Floats]) -> None:
+        vars(holder)[self._name] = value
+
+    def __get__(self, holder: object, owner: type | None = None) -> Floats:
+        if holder is None:
+            raise AttributeError(self._name)  # tells `dataclass` that there is no default
+        if callable(value := vars(holder)[self._name]):
+            value = vars(holder)[self._name] = value()
+        return cast(Floats, value)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -29,7 +48,7 @@ class ChoiceLog:
     data: Choices  #: the likelihood's view of the situations
     row_items: Ints  #: (R,) each row's place in the catalogue
     row_revenues: Floats | None  #: (R,) as that customer saw them
-    features: Floats  #: (N, d) the catalogue; typical values where the rows vary
+    features: _OnDemand = _OnDemand()  #: (N, d) the catalogue; typical values where the rows vary
     revenues: Floats | None  #: (N,)
     items: tuple[Hashable, ...]  #: the catalogue's labels
     names: tuple[str, ...]  #: the features' names
@@ -38,6 +57,10 @@ class ChoiceLog:
     varying: tuple[str, ...] = ()  #: what differs between the rows of one item
     notes: tuple[str, ...] = ()  #: what the reader assumed
     design: "Design | None" = None  #: how a table's columns became features
+    #: By column of the formula, its value for each of `data.features`, where `column` needs that
+    columns: dict[str, Any] = field(default_factory=dict)
+    #: (n,) by column of the situation, such as the store, the number of its value; for counts only
+    panels: dict[str, Ints] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Kernels and saved files take 64-bit integers, whatever the platform's default is.
@@ -81,15 +104,76 @@ class ChoiceLog:
         """`(N,)` how many customers bought each item."""
         return np.bincount(self.row_items, self.data.bought, len(self.items)).astype(np.float64)
 
+    def column(self, name: str) -> Any:
+        """`(R,)` each row's value of a formula's column: numbers, or a pandas `Categorical`.
+
+        It is None for a column that the log cannot restore, as in files of version 1.
+
+        Args:
+            name: the column, or a feature of a log made from arrays.
+        """
+        from mnl_gym.logs.reading.design import Design  # it loads pandas
+
+        design = self.design or Design.plain(self)
+        if name in self.columns:
+            return design.unpacked(name, self.columns[name][self.data.rows])
+        if name in design.typical and name not in self.varying:
+            return design.typed(name, design.typical[name])[self.row_items]
+        if name in design.numeric and name in self.names:
+            return self.data.features[self.data.rows, self.names.index(name)]
+        return None
+
+    def split(self, fraction: float = 0.2, seed: int = 0) -> tuple[Self, Self]:
+        """A log to fit and one to test on, with the same catalogue and terms.
+
+        A customer's situations stay together, and each log keeps their order.
+
+        Args:
+            fraction: the share of customers, or else of situations, that the second log gets.
+            seed: decides which.
+        """
+        units = np.arange(len(self)) if self.customers is None else self.customers
+        live = np.unique(units[self.data.visits > 0])
+        if len(live) < 2:
+            raise ValueError("the log has only one customer or situation, so it cannot be split")
+        count = min(max(round(probability("fraction", fraction) * len(live)), 1), len(live) - 1)
+        held = np.isin(units, stream(whole("seed", seed, 0), "split").permutation(live)[:count])
+        return self._part(np.flatnonzero(~held)), self._part(np.flatnonzero(held))
+
+    def _part(self, situations: Ints) -> Self:
+        def renumbered(codes: Ints) -> Ints:
+            return np.unique(codes[situations], return_inverse=True)[1]
+
+        data, rows = some_situations(self.data, situations)
+        used, places = np.unique(data.rows, return_inverse=True)
+        return replace(
+            self,
+            data=data._replace(features=data.features[used], rows=places),
+            row_items=self.row_items[rows],
+            row_revenues=None if self.row_revenues is None else self.row_revenues[rows],
+            propensities=None if self.propensities is None else self.propensities[situations],
+            customers=None if self.customers is None else renumbered(self.customers),
+            columns={name: column[used] for name, column in self.columns.items()},
+            panels={name: renumbered(codes) for name, codes in self.panels.items()},
+        )
+
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one versioned file. A failure leaves any earlier file as it was."""
+        """Write one versioned file. A failure leaves any earlier file as it was.
+
+        Args:
+            path: the file, under any name.
+        """
         from mnl_gym.logs.store import save_fields  # it loads pandas
 
-        save_fields(vars(self), path)
+        save_fields(vars(self) | {"features": self.features}, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Args:
+            path: the file.
+        """
         from mnl_gym.logs.store import load_fields
 
         return cls(**load_fields(path))
@@ -109,11 +193,19 @@ class ChoiceLog:
         n_items: int | None = None,
         names: Sequence[str] | None = None,
     ) -> Self:
-        """A log from `offered` `(n, M)`, padded with N, and `choices` `(n,)`, N for no purchase.
+        """A log of n situations with at most M items each, over a catalogue of N items.
 
-        `features` is `(N, d)` and `revenues` `(N,)`, or `(n, M, d)` and `(n, M)` where they vary.
-        The features are used as given, with no intercept. `weights` count the customers behind
-        each situation. An `outside_weight` of 0 says that only purchases were recorded.
+        Args:
+            features: `(N, d)`, or `(n, M, d)` where they vary. No intercept is added.
+            offered: `(n, M)` the items shown, padded with N.
+            choices: `(n,)` the item bought, or N for no purchase.
+            revenues: `(N,)`, or `(n, M)` where they vary.
+            weights: `(n,)` how many customers each situation stands for.
+            propensities: `(n,)` the chance that the logging policy made each offer.
+            customers: `(n,)` who chose; standard errors are then clustered.
+            outside_weight: the attraction of buying nothing; 0 if only purchases were recorded.
+            n_items: N, where no array has that length.
+            names: of the d features.
         """
         x = floats("features", features, 2, 3)
         r = None if revenues is None else floats("revenues", revenues, 1, 2, nonnegative=True)
@@ -144,10 +236,9 @@ class ChoiceLog:
         if len(set(names)) != d or len(names) != d:
             raise ValueError(f"names must hold {d} different names, one for each feature")
 
-        shown = offers < n_items
-        hit = shown & (offers == chosen[:, None])
-        hit &= hit.cumsum(axis=1) == 1  # an item shown twice was bought from its first place
-        if len(stray := np.flatnonzero((chosen < n_items) & ~hit.any(axis=1))):
+        shown, slots = offers < n_items, (offers == chosen[:, None]).argmax(axis=1)
+        buyers = np.flatnonzero(chosen < n_items)  # an item shown twice sold from its first place
+        if len(stray := buyers[offers[buyers, slots[buyers]] != chosen[buyers]]):
             raise ValueError(f"choices[{stray[0]}] is {chosen[stray[0]]}, which was not offered")
         weight = positive("outside_weight", outside_weight, or_zero=True)
         if weight == 0 and (chosen == n_items).any():
@@ -157,23 +248,31 @@ class ChoiceLog:
         if not visits.any():
             raise ValueError("weights are all zero")
 
-        rows = row_items = offers[shown]
-        catalogue, row_revenues, varying = x, None, []
+        bought, padded = np.zeros(offers.shape), not shown.all()
+        bought[buyers, slots[buyers]] = visits[buyers]
+
+        def by_row(array: Any) -> Any:
+            return array[shown] if padded else array.reshape(-1, *array.shape[2:])
+
+        rows = row_items = by_row(offers)
+        catalogue: Any = x
+        row_revenues, varying = None, []
         if x.ndim == 3:
-            x = x.reshape(-1, d) if shown.all() else x[shown]
-            rows = np.arange(len(x))
-            catalogue, differs = typical(x, row_items, n_items)
-            varying += [name for name, flag in zip(names, differs, strict=True) if flag]
+            x, rows = by_row(x), np.arange(len(rows))
+            catalogue = partial(
+                item_medians, x, row_items, n_items
+            )  # dearer than a fit, which needs none
+            varying += compress(names, varies(x, row_items, n_items))
         if r is not None:
-            row_revenues = r[row_items] if r.ndim == 1 else r[shown]
+            row_revenues = r[row_items] if r.ndim == 1 else by_row(r)
             if r.ndim == 2:
-                medians, differs = typical(row_revenues[:, None], row_items, n_items)
-                r = medians.ravel()
-                varying += ["revenue"] if differs[0] else []
-        starts = np.concatenate(([0], shown.sum(axis=1).cumsum()))
+                r = item_medians(row_revenues[:, None], row_items, n_items).ravel()
+                varying += compress(["revenue"], varies(row_revenues[:, None], row_items, n_items))
+        sizes = shown.sum(axis=1) if padded else np.full(n, offers.shape[1])
+        starts = np.concatenate(([0], sizes.cumsum()))
         outside = math.log(weight) if weight else -math.inf
         return cls(
-            data=Choices(x, rows, starts, (hit * visits[:, None])[shown], visits, outside),
+            data=Choices(x, rows, starts, by_row(bought), visits, outside),
             row_items=row_items,
             row_revenues=row_revenues,
             features=catalogue,
@@ -186,12 +285,35 @@ class ChoiceLog:
         )
 
 
-def typical(values: Floats, row_items: Ints, n_items: int) -> tuple[Floats, list[bool]]:
-    """Each item's median in each column (0 if it has no rows), and which columns vary by row."""
+def some_situations(data: Choices, situations: Ints) -> tuple[Choices, Ints]:
+    """The choices of these situations, and the places of their rows in `data`."""
+    sizes = data.starts[situations + 1] - data.starts[situations]
+    starts = np.concatenate(([0], sizes.cumsum()))
+    kept = np.arange(starts[-1]) + np.repeat(data.starts[situations] - starts[:-1], sizes)
+    forced = data.forced[situations] if len(data.forced) else data.forced
+    rows, bought, visits = data.rows[kept], data.bought[kept], data.visits[situations]
+    return Choices(data.features, rows, starts, bought, visits, data.outside, forced), kept
+
+
+def varies(values: Floats, row_items: Ints, n_items: int) -> list[bool]:
+    """Whether each column differs between the rows of some item."""
+    found, known = np.zeros(values.shape[1], np.bool_), np.full((n_items, values.shape[1]), np.nan)
+    for first in range(0, len(values), step := _BLOCK // values.shape[1] + 1):
+        block, items = values[first : first + step], row_items[first : first + step]
+        new = np.isnan(known[items, 0])
+        known[items[new]] = block[new]
+        found |= (block != known[items]).any(axis=0)
+        if found.all():
+            break
+    return [bool(flag) for flag in found]
+
+
+def item_medians(values: Floats, row_items: Ints, n_items: int) -> Floats:
+    """Each item's median in each column, or 0 if it has no rows."""
     order = np.argsort(row_items.astype(np.min_scalar_type(n_items)), kind="stable")
     counts = np.bincount(row_items, minlength=n_items)
     starts = counts.cumsum() - counts
-    medians, differs = np.zeros((n_items, values.shape[1])), np.zeros(values.shape[1], np.bool_)
+    medians = np.zeros((n_items, values.shape[1]))
     for count in np.unique(counts[counts > 0]):  # items with as many rows make one rectangle
         alike, middle = np.flatnonzero(counts == count), count // 2
         step = max(1, _BLOCK // (count * values.shape[1]))
@@ -199,12 +321,10 @@ def typical(values: Floats, row_items: Ints, n_items: int) -> tuple[Floats, list
             items = alike[first : first + step]
             block = values.take(order[starts[items, None] + np.arange(count)], axis=0)
             block = np.ascontiguousarray(block.transpose(0, 2, 1))
-            if not differs.all():
-                differs |= (block != block[..., :1]).any(axis=(0, 2))
             block.partition(middle)  # vectorised for one place, where np.median asks for three
             below = block[..., middle] if count % 2 else block[..., :middle].max(axis=2)
             medians[items] = (below + block[..., middle]) / 2
-    return medians, differs.tolist()
+    return medians
 
 
 def _expect(name: str, array: np.ndarray, shape: tuple[int, ...]) -> None:

@@ -6,25 +6,39 @@ import numpy as np
 from scipy.special import expit
 
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.model.arrays import Floats, probability
+from mnl_gym.model.arrays import Floats, Ints, probability
 from mnl_gym.model.choice import softmax
 from mnl_gym.model.jit import kernel
-from mnl_gym.model.likelihood import Choices, outside_of
+from mnl_gym.model.likelihood import Choices
 
 
-def clustered_covariance(log: ChoiceLog, theta: Floats, inverse: Floats) -> Floats:
-    """The sandwich around the `inverse` Hessian, with each customer's gradients summed first."""
-    from scipy.sparse import csr_array
+def row_utilities(data: Choices, theta: Floats) -> Floats:
+    """`(R,)` each logged row's utility."""
+    utilities: Floats = (data.features @ theta)[data.rows]
+    return utilities
 
-    assert log.customers is not None
-    data, situations = log.data, log.row_situations
-    if len(np.unique(log.customers[data.visits > 0])) < 2:
-        raise ValueError("customer names only one customer; clustered errors need many")
-    residuals = data.visits[situations] * _shares(data, data.features @ theta)[0] - data.bought
-    shape = (int(log.customers.max()) + 1, len(data.features))
-    scores = csr_array((residuals, (log.customers[situations], data.rows)), shape) @ data.features
-    influence: Floats = np.asarray(scores) @ inverse
-    return influence.T @ influence
+
+def row_shares(data: Choices, utilities: Floats) -> tuple[Floats, Floats]:
+    """Each row's chance of being bought, and the logarithm of each offer's total weight."""
+    return _shares(data.starts, utilities, _outsides(data))
+
+
+def log_likelihood(data: Choices, utilities: Floats) -> float:
+    """Of what sold, if the rows have these utilities."""
+    totals, outsides = row_shares(data, utilities)[1], _outsides(data)
+    idle = (data.visits - by_offer(data, data.bought)) @ np.nan_to_num(outsides, neginf=0.0)
+    return float(data.bought @ utilities + idle - data.visits @ totals)
+
+
+def by_offer(data: Choices, values: Floats) -> Floats:
+    """`(n,)` the sum of each offer's rows."""
+    return _sums(data.starts, values)
+
+
+def _outsides(data: Choices) -> Floats:
+    outsides = np.full(len(data.visits), data.outside)
+    outsides[np.flatnonzero(data.forced)] = -math.inf
+    return outsides
 
 
 def outside_option(
@@ -49,7 +63,7 @@ def outside_option(
     from scipy.optimize import brentq
 
     rate = probability("no_purchase_rate", no_purchase_rate)
-    shares, totals = _shares(data, data.features @ theta)
+    shares, totals = row_shares(data, row_utilities(data, theta))
     odds, seen = math.log(rate / (1 - rate)), totals[data.visits > 0]
     outside = brentq(
         lambda u: np.average(expit(u - totals), weights=data.visits) - rate,
@@ -58,17 +72,25 @@ def outside_option(
     )
     idle = expit(outside - totals)
     pull = np.repeat(data.visits * idle * (1 - idle), log.sizes) * shares
-    origin = np.bincount(data.rows, pull, len(data.features)) @ data.features / pull.sum()
+    origin = np.bincount(data.rows, pull, data.features.shape[0]) @ data.features / pull.sum()
     return float(outside - origin @ theta), origin
 
 
 @kernel
-def _shares(data: Choices, utilities: Floats) -> tuple[Floats, Floats]:
-    """Each row's chance of being bought, and the logarithm of each offer's total weight."""
-    shares, totals = np.empty(len(data.rows)), np.zeros(len(data.visits))
-    for k in range(len(shares)):
-        shares[k] = utilities[data.rows[k]]
+def _shares(starts: Ints, utilities: Floats, outsides: Floats) -> tuple[Floats, Floats]:
+    shares, totals = utilities.copy(), np.zeros(len(outsides))
     for s in range(len(totals)):
-        if data.starts[s + 1] > data.starts[s]:
-            totals[s] = softmax(shares[data.starts[s] : data.starts[s + 1]], outside_of(data, s))[1]
+        if starts[s + 1] > starts[s]:
+            totals[s] = softmax(shares[starts[s] : starts[s + 1]], outsides[s])[1]
+        elif outsides[s] > -math.inf:
+            totals[s] = outsides[s]
     return shares, totals
+
+
+@kernel
+def _sums(starts: Ints, values: Floats) -> Floats:
+    sums = np.zeros(len(starts) - 1)
+    for s in range(len(sums)):
+        for row in range(starts[s], starts[s + 1]):
+            sums[s] += values[row]
+    return sums

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from mnl_gym.logs.reading.design import Design
 from mnl_gym.model.likelihood import Choices
 
-#: Version 2 added `data.forced`.
+#: Version 2 added `data.forced`, sparse features, `columns`, `panels` and fields of the design.
 FORMAT, VERSION = "mnl-gym log", 2
 
 #: Each array's type and axes: n situations, R rows, F feature vectors, N items and d features.
@@ -32,7 +33,12 @@ _ARRAYS = {
     "revenues": (np.float64, "N"),
     "propensities": (np.float64, "n"),
     "customers": (np.int64, "n"),
+    "sparse.data": (np.float64, "z"),
+    "sparse.indices": (np.int64, "z"),
+    "sparse.indptr": (np.int64, "p"),
 }
+#: The fields that map names to arrays, and those arrays' axes.
+_MAPPINGS = {"columns": "F", "panels": "n"}
 _TUPLES = ("items", "names", "varying", "notes")
 
 
@@ -45,9 +51,17 @@ def save_fields(fields: dict[str, Any], path: str | PathLike[str]) -> None:
         "outside": None if data.outside == -np.inf else data.outside,
         "design": asdict(design) if design else None,
         **{name: fields[name] for name in _TUPLES},
+        **{name: list(fields[name]) for name in _MAPPINGS},
     }
     every = fields | {f"data.{name}": value for name, value in data._asdict().items()}
-    arrays = {name: every[name] for name in _ARRAYS if every[name] is not None and len(every[name])}
+    if issparse(data.features):
+        x = every.pop("data.features")
+        every |= {f"sparse.{part}": getattr(x, part) for part in ("data", "indices", "indptr")}
+    arrays = {name: every[name] for name in _ARRAYS if every.get(name) is not None}
+    if not len(data.forced):
+        del arrays["data.forced"]
+    for name in _MAPPINGS:
+        arrays |= {f"{name}.{k}": array for k, array in enumerate(fields[name].values())}
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -79,7 +93,7 @@ def load_fields(path: str | PathLike[str]) -> dict[str, Any]:
                     raise ValueError(
                         f"it has version {header['version']}, and we read up to {VERSION}"
                     )
-                return _build(header, {name: archive[name] for name in _ARRAYS if name in archive})
+                return _build(header, {name: archive[name] for name in archive if name != "header"})
         except (ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(f"cannot load {path} as a saved log: {error}") from None
 
@@ -88,7 +102,10 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
     """Kernels do not check their indices, so a file's arrays must be seen to fit together."""
     sizes = {"N": len(header["items"]), "d": len(header["names"])}
     for name, array in arrays.items():
-        kind, axes = _ARRAYS[name]
+        if (family := name.partition(".")[0]) in _MAPPINGS:
+            kind, axes = np.float64 if array.dtype.kind == "f" else np.int64, _MAPPINGS[family]
+        else:
+            kind, axes = _ARRAYS[name]
         shape = tuple(sizes.setdefault(a, size) for a, size in zip(axes, array.shape, strict=False))
         if (
             array.dtype.kind != np.dtype(kind).kind
@@ -96,15 +113,26 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
             or array.shape != shape
         ):
             raise ValueError(f"{name} has the wrong type or shape")
-        if not np.isfinite(array).all() or (array.ndim == 1 and array.min() < 0):
+        signed = array.ndim == 2 or (kind is np.float64 and family in ("columns", "sparse"))
+        if not np.isfinite(array).all() or (not signed and array.min(initial=0) < 0):
             raise ValueError(f"{name} holds impossible values")
         arrays[name] = np.ascontiguousarray(array, kind)  # Windows may have saved 32-bit integers
+    if "sparse.data" in arrays:
+        shape = (sizes.setdefault("F", sizes["p"] - 1), sizes["d"])
+        x = csr_array(
+            tuple(arrays.pop(f"sparse.{part}") for part in ("data", "indices", "indptr")), shape
+        )
+        x.check_format()
+        arrays["data.features"] = x
+    for family in _MAPPINGS:
+        names = header.get(family, [])
+        arrays[family] = {name: arrays.pop(f"{family}.{k}") for k, name in enumerate(names)}
     starts = arrays["data.starts"]
     if (
         (len(starts), starts[0], starts[-1]) != (sizes["n"] + 1, 0, sizes["R"])
         or (np.diff(starts) < 0).any()
-        or arrays["data.rows"].max() >= sizes["F"]
-        or arrays["row_items"].max() >= sizes["N"]
+        or arrays["data.rows"].max(initial=0) >= sizes["F"]
+        or arrays["row_items"].max(initial=0) >= sizes["N"]
     ):
         raise ValueError("its rows are out of range")
     outside = -np.inf if header["outside"] is None else float(header["outside"])

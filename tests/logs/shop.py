@@ -29,6 +29,25 @@ def shop(visits=300, seed=0):
     return pd.DataFrame(rows, columns=["visit", "product", "brand", "price", "bought"])
 
 
+def long_table(generator, shown, utilities, **columns):
+    """Choices drawn from `(visits, slots)` arrays of items and utilities, with other columns."""
+    n, k = shown.shape
+    picks = np.argmax(np.c_[utilities, np.zeros(n)] + generator.gumbel(size=(n, k + 1)), axis=1)
+    columns |= {
+        "visit": np.arange(n)[:, None],
+        "product": shown,
+        "bought": np.eye(k + 1)[picks, :k],
+    }
+    return pd.DataFrame({name: np.broadcast_to(a, (n, k)).ravel() for name, a in columns.items()})
+
+
+def many_items(count, visits):
+    generator = np.random.default_rng(0)
+    shown = generator.random((visits, count)).argsort(axis=1)[:, :4]
+    price, who = generator.uniform(1, 3, shown.shape), np.arange(visits)[:, None] // 10
+    return long_table(generator, shown, np.sin(shown) / 2 - price / 2, price=price, who=who)
+
+
 def fixed_prices(table):
     """The shop with one price for each item: as a long table, as lists, and its catalogue."""
     prices = dict(zip(PRODUCTS, [1, 2, 4, 2.5, 3], strict=True))

@@ -1,12 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
+from scipy.sparse import issparse
 from scipy.special import logsumexp
 
 import mnl_gym
 from mnl_gym import ChoiceLog
-from tests.logs.shop import purchases, read, shop
+from mnl_gym.logs.reading import design
+from mnl_gym.model.likelihood import newton_fit
+from tests.logs.shop import assert_same_fit, many_items, purchases, read, shop
 
 TABLE = shop()
 
@@ -80,12 +85,69 @@ def test_trouble_is_named_and_recommend_survives_it(message):
     assert 0 <= low <= best.expected_revenue <= high <= log.revenues.max()
 
 
-def test_an_outlier_is_not_mistaken_for_separation():
-    table = TABLE.copy()
-    table.loc[table.index[table.bought == 0][0], "price"] = 999_999
-    assert mnl_gym.fit(read(table)).coef[1] == pytest.approx(mnl_gym.fit(read(TABLE)).coef[1], 0.05)
-    with pytest.raises(ValueError, match=r"'price'.*1e\+09 a mistake"):
-        mnl_gym.fit(read(table.replace({999_999: 1e9})))
+@pytest.mark.parametrize("extreme", [1e6, 1e9])
+def test_an_outlier_is_not_mistaken_for_separation(extreme):
+    x, offered, choices = simulated(300, 3, [1.0, -0.5])
+    clean = mnl_gym.fit(ChoiceLog.from_arrays(x, offered, choices))
+    x[np.argmax(choices != 0), 0, 1] = extreme
+    assert mnl_gym.fit(ChoiceLog.from_arrays(x, offered, choices)).coef == pytest.approx(
+        clean.coef, 0.05
+    )
+
+
+@pytest.mark.parametrize("sold_only", [False, True])
+def test_a_constant_for_each_item_is_fitted_as_dense_features_are(sold_only, tmp_path, monkeypatch):
+    table = many_items(50, 4000)
+    table = purchases(table) if sold_only else table
+    options = {"features": "price + product", "customer": "who"}
+    log = read(table, **options)
+    theta, loss, hessian, _ = newton_fit(
+        log.data, np.zeros([len(log.names)] * 2), np.zeros(len(log.names))
+    )
+    plain = mnl_gym.fit(replace(log, customers=None))
+    np.testing.assert_allclose([plain.loglik, *plain.coef], [-loss, *theta], atol=1e-5)
+    np.testing.assert_allclose(plain.covariance, np.linalg.inv(hessian), atol=1e-6)
+
+    monkeypatch.setattr(design, "MAX_TERMS", 20)
+    read(table, **options).save(tmp_path / "log")
+    wide = ChoiceLog.load(tmp_path / "log")
+    assert issparse(wide.data.features)
+    assert_same_fit(wide, log)
+    assert mnl_gym.fit(wide, ridge=0.01).coef == pytest.approx(plain.coef, abs=0.05)
+    assert plain.score(wide.split(0.5)[0]) + plain.score(wide.split(0.5)[1]) == pytest.approx(-loss)
+    with pytest.raises(ValueError, match="only fit takes"):
+        mnl_gym.recommend(wide, 3)
+    for item in (0, 7):  # the base, and another
+        never = table[
+            ~table.visit.isin(table.visit[(table["product"] == item) & (table.bought == 1)])
+        ]
+        with pytest.raises(ValueError, match=f"separation.*Never bought: {item}"):
+            mnl_gym.fit(read(never, **options))
+    with pytest.raises(ValueError, match=r"'size'.*collinear"):
+        mnl_gym.fit(read(table.assign(size=table["product"] % 3), features="size + product"))
+
+
+@pytest.mark.parametrize(
+    ("short", "spelt_out"),
+    [
+        ("income:brand", "I(income * (brand == 'Zed')) + I(income * (brand == 'Öko'))"),
+        (
+            "brand * log(income)",
+            "I(log(income) * (brand == 'Zed')) + I(log(income) * (brand == 'Öko'))",
+        ),
+        ("city:brand", "I((city == 'b') * (brand == 'Zed')) + I((city == 'b') * (brand == 'Öko'))"),
+        ("income * price", "I(income * price)"),
+    ],
+)
+def test_a_trait_enters_by_item_in_a_log_of_purchases(short, spelt_out):
+    table = purchases(TABLE).assign(
+        income=1 + TABLE.visit % 7, city=TABLE.visit.mod(2).map("ab".__getitem__)
+    )
+    ours, theirs = (
+        mnl_gym.fit(read(table, features=f"price + brand + {f}")) for f in (short, spelt_out)
+    )
+    assert ours.coef == pytest.approx(theirs.coef)
+    assert ours.predict(table) == pytest.approx(theirs.predict(theirs.log))
 
 
 def test_clustering_undoes_copied_visits():

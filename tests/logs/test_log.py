@@ -6,7 +6,7 @@ import pytest
 
 import mnl_gym
 from mnl_gym import ChoiceLog
-from mnl_gym.logs.log import typical
+from mnl_gym.logs.log import item_medians, varies
 from tests.logs.shop import assert_same_fit, purchases, read, shop
 
 GOOD = {
@@ -114,8 +114,8 @@ def test_typical_values_are_medians():
     generator = np.random.default_rng(0)
     items = np.concatenate((generator.integers(9, size=70), np.arange(40_000) % 20 + 10))
     values = np.column_stack((generator.normal(size=(len(items), 3)), items))
-    medians, differs = typical(values, items, 31)
+    medians = item_medians(values, items, 31)
     for item in range(31):
         own = values[items == item]
         np.testing.assert_array_equal(medians[item], np.median(own, axis=0) if len(own) else 0)
-    assert differs == [True, True, True, False]
+    assert varies(values, items, 31) == [True, True, True, False]

@@ -2,13 +2,19 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
 
 from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.table import no_column
 
 #: How a wide header joins a variable and an item: price.a, price_a, a_price, price[a] or price1.
 _JOINS = (r"{}\.(.+)", r"{}[._ :-](.+)", r"(.+)[._ :-]{}", r"{} ?[(\[](.+)[)\]]", r"{}([^\W_].*)")
+
+Names = str | Sequence[str]
 
 
 @dataclass
@@ -20,6 +26,7 @@ class Columns:
     measures: Sequence[str]  #: likely to hold numbers
     optional: Collection[str] = ()
     stems: Sequence[str] = ()  #: these may be spread over several columns, as in `price.beach`
+    item: Sequence[str] = ()  #: if given, other columns that describe this item are read too
 
     def rank(self, row: Sequence[object]) -> tuple[int, int]:
         """The header is the first row that names most of our columns, or else has most cells."""
@@ -44,6 +51,25 @@ class Columns:
             elif name not in self.optional:
                 raise no_column(name, header, self.title)
         return places
+
+    def attributes(self, header: Sequence[object], sample: pd.DataFrame) -> dict[str, int]:
+        """The places of the other columns that have one value for each item in a `sample`."""
+        places, found = self.locate(header), {}
+        keys = [sample[places[name]] for name in self.item if name in places]
+        for place in sample.columns.difference(list(places.values())) if keys else ():
+            with suppress(TypeError):  # a column of lists
+                if sample[place].groupby(keys).nunique().max() == 1:
+                    found[cells.text(header[place])] = place
+        return {name: place for name, place in found.items() if name and name not in places}
+
+
+def listed(names: Names | None) -> list[str]:
+    """One column's name, or several, or none, as a list."""
+    return given(*([names] if names is None or np.isscalar(names) else names))
+
+
+def given(*names: str | None) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name is not None]
 
 
 def spreads(stem: str, header: Sequence[str]) -> list[dict[str, str]]:

@@ -7,6 +7,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import warnings
 import zipfile
 import zlib
@@ -33,6 +34,7 @@ TableLike = Any
 
 _CHUNK = 250_000  #: rows parsed at a time
 _SAMPLE = 4_000_000  #: characters from which the header and the decimal mark are told
+_ROWS = 20_000  #: rows from which the columns that describe items are told
 _HEAD = 50  #: rows among which the header is sought
 _ARROW = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -53,17 +55,14 @@ class Format(NamedTuple):
     def encoding_for(self, file: IO[bytes]) -> str:
         if self.encoding and not self.inherited:
             return self.encoding
-        # Files from one shop share a code page, so a catalogue is in the log's or in Unicode.
-        page = self.encoding if self.encoding and _is_code_page(self.encoding) else None
-        content = file.read()
         verdict = chardet.detect(
-            content,
-            max_bytes=len(content) + 1,
-            include_encodings=_UNICODE if page else _UNICODE + _CODE_PAGES,
-            no_match_encoding=None,
+            file.read(),
+            max_bytes=sys.maxsize,  # the first accent may be in the last row
+            include_encodings=_UNICODE + ([self.encoding] if self.encoding else _CODE_PAGES),
+            no_match_encoding=self.encoding or "utf-8",
             compat_names=False,
         )
-        return verdict["encoding"] or page or "utf-8"
+        return str(verdict["encoding"])
 
     def mark_for(self, found: Iterable[tuple[str, object]], doubt: bool = False) -> str | None:
         if self.decimal and not self.inherited:
@@ -79,7 +78,7 @@ def read_table(source: TableLike, wanted: Columns, form: Format) -> Table:
         levels = [name for name in source.index.names if isinstance(name, str)]
         named = {n: source.index.get_level_values(n) for n in levels if n not in source.columns}
         frame = source.assign(**named)
-        return _gather([frame.set_axis(range(frame.shape[1]), axis=1)], frame.columns, wanted, form)
+        return _gather([frame.set_axis(range(frame.shape[1]), axis=1)], [*frame], wanted, form)
     if isinstance(source, str | PathLike):
         try:
             return _file(Path(source).expanduser(), wanted, form)
@@ -130,31 +129,49 @@ def _file(path: Path, wanted: Columns, form: Format) -> Table:
 
 
 def _gather(
-    chunks: Iterable[pd.DataFrame], header: Iterable[object], wanted: Columns, form: Format
+    chunks: Iterable[pd.DataFrame], header: Sequence[object], wanted: Columns, form: Format
 ) -> Table:
     """Join chunks whose columns are numbered as in the header, and whose index numbers the rows."""
-    places = wanted.locate(header)
-    used = list(set(places.values()))
-    parts = [part for chunk in chunks if len(part := chunk[used].dropna(how="all"))]
-    if not parts:
+    places, parts = wanted.locate(header), []
+    needed, extra = list(set(places.values())), None
+    for chunk in chunks:
+        extra = wanted.attributes(header, chunk[:_ROWS]) if extra is None else extra
+        if len(part := chunk[[*needed, *extra.values()]].dropna(how="all", subset=needed)):
+            parts.append(part)
+    if not parts or extra is None:
         raise ValueError(f"{wanted.title} is empty: it has a header but no rows")
     frame = pd.concat(parts)
     columns = {name: as_column(frame[place]) for name, place in places.items()}
     texts = [name for name in places if name not in wanted.labels and columns[name].dtype == object]
     decimal = form.mark_for((name, c) for name in texts for c in pd.unique(columns[name])[:1000])
-    return Table(columns, frame.index, list(map(cells.text, header)), wanted.title, decimal)
+    columns |= {name: as_column(frame[place]) for name, place in extra.items()}
+    table = Table(columns, frame.index, list(map(cells.text, header)), wanted.title, decimal)
+    table.attributes = list(extra)
+    return table
 
 
 def _arrow(source: Any, wanted: Columns, form: Format, first_row: int = 1) -> Table:
     if not isinstance(source, dataset.Dataset):
         source = dataset.dataset(pa.table(source))
     header = source.schema.names
-    used = {str(k): dataset.field(k) for k in wanted.locate(header).values()}
 
     def series(array: Any) -> Any:
         if pa.types.is_nested(array.type):  # pyarrow cannot convert the lists that Polars makes
             return pd.Series(array.to_pylist(), dtype=object)
         return array.to_pandas(integer_object_nulls=True)
+
+    places = wanted.locate(header)
+    if wanted.item:
+        head = enumerate(source.head(_ROWS, batch_readahead=0, fragment_readahead=0).columns)
+        sample = pd.DataFrame(
+            {
+                k: series(a)
+                for k, a in head
+                if not pa.types.is_nested(a.type) or k in places.values()
+            }
+        )
+        places |= wanted.attributes(header, sample)
+    used = {str(k): dataset.field(k) for k in places.values()}
 
     def chunks(done: int) -> Iterator[pd.DataFrame]:
         for batch in source.to_batches(columns=used, batch_size=_CHUNK, batch_readahead=1):

@@ -29,7 +29,8 @@ def join(table: Table, source: TableLike, design: Design, names: Sequence[str]) 
     """Add the catalogue's columns `names` to the rows of `table`."""
     variables = Terms(design.formula).variables
     labels = [*design.item, *(name for name in names if variables.get(name))]
-    catalog, listed = read_catalogue(source, design, Columns("the catalogue", labels, names, names))
+    wanted = Columns("the catalogue", labels, names, names, item=design.item)
+    catalog, listed = read_catalogue(source, design, wanted)
     table.case_sensitive |= catalog.case_sensitive & {*design.item}
     codes, items = table.items(design.item)
     places = match(items, listed)[codes]
@@ -45,4 +46,8 @@ def join(table: Table, source: TableLike, design: Design, names: Sequence[str]) 
         table.columns[name] = catalog.columns[name][places]
         sources = [f"{name!r} (catalogue {catalog.row(k)})" for k in range(len(catalog))]
         table.origins[name] = repeated(sources, places)
+    for name in set(catalog.attributes) - table.columns.keys():
+        if own := catalog.by_item(name, np.arange(len(catalog))):
+            table.columns[name] = repeated([*own, None], places)
+            table.attributes.append(name)
     table.notes += catalog.remarks()

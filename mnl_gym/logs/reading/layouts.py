@@ -197,6 +197,8 @@ def _purchases(
     separator: str | None,
 ) -> Floats:
     """How often each (visit, item) was bought, where `chosen` names what each visit bought."""
+    if chosen not in table.columns:  # situations to predict
+        return np.zeros(len(visits))
     codes, found = table.distinct(chosen)
     nothing = () if none is None else (cells.fold(none), cells.fold(none) + ".0")
     baskets = [[p for p in _split(c, separator) if cells.fold(p) not in nothing] for c in found]

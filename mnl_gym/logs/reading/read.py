@@ -1,23 +1,26 @@
 """`read_log`: from a user's table to a `ChoiceLog`."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from scipy.sparse import issparse
 
 from mnl_gym.logs.diagnose import spans_constant
-from mnl_gym.logs.log import ChoiceLog, typical
-from mnl_gym.logs.reading import layouts, situations
-from mnl_gym.logs.reading.columns import Columns
-from mnl_gym.logs.reading.design import INTERCEPT, Design, Terms
-from mnl_gym.logs.reading.files import Format, TableLike, read_table
+from mnl_gym.logs.log import ChoiceLog, item_medians, varies
+from mnl_gym.logs.reading import layouts, situations, strays
+from mnl_gym.logs.reading.columns import Names, given, listed
+from mnl_gym.logs.reading.design import INTERCEPT, Design, distinct
+from mnl_gym.logs.reading.files import Format, TableLike
 from mnl_gym.logs.reading.joining import join
-from mnl_gym.logs.reading.table import Column, Table, combine, firsts, no_column
+from mnl_gym.logs.reading.offers import Layout, per_item_columns
+from mnl_gym.logs.reading.situations import Situations
+from mnl_gym.logs.reading.table import Column, Table, no_column
+from mnl_gym.logs.reading.terms import Terms
+from mnl_gym.logs.sparse import compact_features, dense
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.likelihood import Choices
-
-Names = str | Sequence[str]
 
 
 def read_log(
@@ -54,7 +57,7 @@ def read_log(
         revenue: what a sale of the row earns.
         available: yes or no; the other cells of an unavailable row are ignored.
         customer: who chose; standard errors are then clustered.
-        weight: how many customers a situation stands for.
+        weight: how many customers a situation stands for: a count, or a survey's weight.
         propensity: the chance that the logging policy made a situation's offer.
         none: the item label that stands for no purchase.
         visitors: the column that counts each situation's customers.
@@ -67,64 +70,38 @@ def read_log(
         decimal: "." or ",", for a file that leaves it in doubt.
         sheet: a workbook's sheet, if several have the columns.
     """
-    terms, sources = Terms.of(features), layouts.mapped_columns(wide)
-    keys, item, people = _listed(situation), _listed(item), _listed(customer)
-    if by_visit := bool(wide) or shown is not None:
-        if visitors is not None or (wide and shown) or len(item) != 1:
-            raise ValueError("wide and shown each stand alone, with one item and no visitors")
-    elif not keys or not item:
-        raise ValueError("give the situation and item columns, or else wide or shown")
-    if chosen in terms.variables and not (by_visit and chosen in item):
-        raise ValueError(f"column {chosen!r} is the outcome, so it cannot be a feature too")
-    per_item = [name for name in _given(*terms.variables, revenue, available) if name not in item]
-    categories = [name for name in per_item if terms.variables.get(name)]
-    elsewhere = per_item if wide or catalog is not None else ()
-    wanted = Columns(
-        "the log",
-        labels=_given(*keys, *people, *categories, *([chosen, shown] if by_visit else item)),
-        measures=_given(chosen, *per_item, *sources, weight, propensity, visitors),
-        optional={*elsewhere, *(keys if by_visit else ())} - {*sources},
-        stems=per_item if wide and not isinstance(wide, Mapping) else (),
+    terms, keys, people = Terms.of(features), listed(situation), listed(customer)
+    design = Design(terms.text, listed(item), revenue, decimal=decimal, available=available)
+    layout = Layout(
+        chosen, keys, people, weight, propensity, none, visitors, split_baskets, wide, shown
     )
-    table = read_table(source, wanted, Format(encoding, decimal, sheet))
-
-    # Make the table long: a row for each item shown.
-    if by_visit and keys and {*keys} <= table.columns.keys():
-        twice = pd.Index(table.groups(keys)).duplicated()
-        table.check(keys[0], twice, "the visit {} is repeated, but each row must be a whole visit")
-    if wide:
-        mapping = layouts.wide_mapping(table, wanted, wide, chosen, none)
-        of_row, bought = layouts.unfold_wide(table, mapping, item[0], chosen, none)
-    elif shown is not None:
-        of_row, bought = layouts.unfold_lists(table, shown, item[0], chosen, none)
-    else:
-        bought = table.numbers(chosen, ", nor a yes or no", nonnegative=True)
-        single = visitors is None and not split_baskets
-        of_row = situations.number_situations(table, keys, item, bought, single)
-        situations.refuse_totals(table, [*keys, *item], bought)
+    needed = per_item_columns(design)
+    whole = layout.unfold(
+        source, design, Format(encoding, decimal, sheet), () if catalog is None else needed
+    )
+    table, design.encoding = whole.table, whole.table.code_page
 
     # Count the customers, then keep the rows that were offered to them.
-    whole, real = (
-        situations.Situations(table, of_row, bought),
-        situations.real_items(table, item, none),
-    )
-    if none is not None and real.all() and not by_visit:
-        raise ValueError(f"none is {none!r}, but column {item[0]!r} never holds that")
+    real = situations.real_items(table, design.item, none)
+    if none is not None and real.all() and not layout.by_visit:
+        raise ValueError(f"none is {none!r}, but column {design.item[0]!r} never holds that")
     visits = whole.visits(chosen, visitors, split_baskets)
     weights = np.ones(len(visits)) if weight is None else whole.shared(weight)
     chances = None if propensity is None else whole.chances(propensity)
     customers = whole.shared(people[0], table.groups(people)) if people else None
+    panels = keys if visitors is not None and len(keys) > 1 else []
+    groups = {name: table.groups([name])[whole.first] for name in panels}
     forced = whole.keep_offers(chosen, available, real, visits)
     if not (weights * whole.total(whole.bought)).any():
         raise ValueError(f"column {chosen!r} records no purchase at all; there is nothing to fit")
-    whole.settle_case(item)
-    encoding = encoding or table.code_page
-    design = Design(terms.text, item, revenue, encoding=encoding, decimal=decimal)
-    if missing := [name for name in per_item if name not in table.columns]:
+    whole.settle_case(design.item)
+    if missing := [name for name in needed if name not in table.columns]:
         if catalog is None or available in missing:
             raise no_column(missing[-1], table.header, table.title)
         join(table, catalog, design, missing)
-    whole.merge_events(table.groups(item))
+    layout.events = whole.merge_events(table.groups(design.item))
+    if none is None and visitors is None:
+        weights = weights * ~strays.stray_no_purchases(whole, weights)
     purchases_only = bool((whole.total(whole.bought) >= visits * (1 - 1e-9))[weights > 0].all())
     if purchases_only or not forced.any():
         forced = forced[:0]
@@ -132,67 +109,105 @@ def read_log(
         table.notes.append(f"Buying nothing was not allowed in {forced.sum():,} situations.")
 
     # Turn the columns into features.
-    row_items, items = table.items(item)
-    revenues, item_revenues, differs = None, None, [False]
-    if revenue is not None and revenue in table.columns:
-        revenues = table.numbers(revenue, nonnegative=True)
-        item_revenues, differs = typical(revenues[:, None], row_items, len(items))
-    values, varying = design.learn(terms, table, row_items)
+    row_items, items = table.items(design.item)
+    values, revenues, varying, spoiled = _values(whole, design, row_items)
+    weights = weights * (whole.total(spoiled) == 0)
+    described = ((name, table.by_item(name, row_items)) for name in table.attributes)
+    design.attributes = {name: own for name, own in described if own is not None}
+    design.layout = layout.saved()
     table.columns.clear()
-    x, rows, names = _features(table, design, values, purchases_only)
+    if purchases_only:
+        design.dropped = [INTERCEPT]
+        design.cancelled = [
+            name for name in values if whole.same_throughout(design.packed(values[name]))
+        ]
+    x, rows, names = _features(table, design, values)
+    restorable = () if issparse(x) else names
 
-    order = np.argsort(whole.of_row, kind="stable")
-    starts = np.concatenate(([0], np.bincount(whole.of_row, minlength=len(visits)).cumsum()))
+    order, starts = whole.in_order()
     bought, outside = whole.bought * weights[whole.of_row], -math.inf if purchases_only else 0.0
     return ChoiceLog(
         data=Choices(x, rows[order], starts, bought[order], visits * weights, outside, forced),
         row_items=row_items[order],
         row_revenues=None if revenues is None else revenues[order],
         features=design.catalogue(design.typical, len(items)),
-        revenues=None if item_revenues is None else item_revenues.ravel(),
+        revenues=None
+        if revenues is None
+        else item_medians(revenues[:, None], row_items, len(items)).ravel(),
         items=items,
         names=names,
         propensities=chances,
         customers=customers,
-        varying=tuple(_given(*varying, revenue if differs[0] else None)),
+        varying=tuple(varying),
         notes=tuple(table.remarks()),
         design=design,
+        columns={
+            n: design.packed(values[n]) for n in varying if n in values and n not in restorable
+        },
+        panels=groups,
     )
 
 
-def _listed(names: Names | None) -> list[str]:
-    return _given(*([names] if names is None or np.isscalar(names) else names))
-
-
-def _given(*names: str | None) -> list[str]:
-    return [name for name in dict.fromkeys(names) if name is not None]
+def _values(
+    whole: Situations, design: Design, items: Ints
+) -> tuple[dict[str, Column], Floats | None, list[str], Any]:
+    """The formula's columns, the revenues, which of these vary, and the rows that are mistyped."""
+    table, terms, revenue, count = (
+        whole.table,
+        Terms(design.formula),
+        design.revenue,
+        items.max() + 1,
+    )
+    values = design.learn_kinds(terms, table)
+    varying = design.learn_values(terms, values, items)
+    numbers = {name: values[name] for name in design.numeric if name not in design.levels}
+    usual = {name: np.array(design.typical[name]) for name in numbers}
+    revenues = None
+    if revenue is not None and revenue in table.columns:
+        revenues = strays.unit_revenues(whole, revenue, items, numbers)
+        if revenue not in numbers and not any(revenues is each for each in numbers.values()):
+            numbers[revenue] = revenues
+            usual[revenue] = item_medians(revenues[:, None], items, count).ravel()
+    spoiled = np.zeros(len(items), np.bool_)
+    for name, column in numbers.items():
+        if name not in design.item:
+            strays.note_extreme_item(table, name, usual[name], items)
+            if (mended := strays.mistyped(table, name, column, usual[name], items)) is not None:
+                spoiled |= mended != column
+                values |= {name: mended} if name in values else {}
+                if revenues is column or name == revenue:
+                    revenues = mended
+    if spoiled.any():
+        varying = design.learn_values(terms, values, items)
+    if revenues is not None and varies(revenues[:, None], items, count)[0]:
+        varying = given(*varying, revenue)
+    return values, revenues, varying, spoiled
 
 
 def _features(
-    table: Table, design: Design, values: dict[str, Column], purchases_only: bool
-) -> tuple[Floats, Ints, tuple[str, ...]]:
-    """The feature vectors, each row's index into them, and their names. `values` is used up."""
-    rows, first = _distinct_rows(values, len(table))
+    table: Table, design: Design, values: dict[str, Column]
+) -> tuple[Any, Ints, tuple[str, ...]]:
+    """The feature vectors, each row's index into them, and their names.
+
+    `values` is cut down to a value for each feature vector.
+    """
+    rows, first = distinct(values, len(table))
     if len(first) < len(table):
         values |= {name: column[first] for name, column in values.items()}
-    design.dropped = [INTERCEPT] if purchases_only else []
     x, names = design.matrix(values, len(first))
-    values.clear()
-    if not np.isfinite(x).all():
-        at, term = np.argwhere(~np.isfinite(x))[0]
-        raise ValueError(f"the term {names[term]!r} is not finite in {table.row(first[at])}")
-    if names[0] == INTERCEPT and spans_constant(x[:, 1:]):
+    refuse_infinite(table, x, first, names)
+    if names[0] == INTERCEPT and spans_constant(others := compact_features(x)[:, 1:]):
         design.dropped = [INTERCEPT]
-        x, names = x[:, 1:].copy(), names[1:]
+        x, names = others if issparse(x) else x[:, 1:].copy(), names[1:]
     return x, rows, names
 
 
-def _distinct_rows(values: dict[str, Column], count: int) -> tuple[Ints, Ints]:
-    """Each row's index among the distinct rows, and where those are; unless few rows repeat."""
-    rows = np.zeros(count, np.int64)
-    for column in values.values():
-        rows = combine([rows, pd.factorize(column)[0]], sort=False)
-        if rows.max() > count // 2:
-            rows = np.arange(count)
-            return rows, rows
-    return rows, firsts(rows)
+def refuse_infinite(table: Table, x: Any, first: Ints, names: Sequence[str]) -> None:
+    """Name a term that is not finite, where row `first[k]` of `table` gave the vector `x[k]`."""
+    with np.errstate(all="ignore"):
+        sums = x @ np.ones(len(names))
+    for at in np.flatnonzero(~np.isfinite(sums)):
+        if not (finite := np.isfinite(dense(x[[at]]))).all():
+            raise ValueError(
+                f"the term {names[finite.argmin()]!r} is not finite in {table.row(first[at])}"
+            )

@@ -39,6 +39,17 @@ class Situations:
         self.table.check(name, differs, "{} differs from an earlier row of the same situation")
         return own
 
+    def same_throughout(self, values: NDArray[Any]) -> bool:
+        """Whether the rows of every situation share their value."""
+        own = np.empty(len(self.first), values.dtype)
+        own[self.of_row] = values
+        return bool((values == own[self.of_row]).all())
+
+    def in_order(self) -> tuple[Ints, Ints]:
+        """The rows sorted by situation, and where each situation starts among them."""
+        sizes = np.bincount(self.of_row, minlength=len(self.first))
+        return np.argsort(self.of_row, kind="stable"), np.concatenate(([0], sizes.cumsum()))
+
     def chances(self, name: str) -> Floats:
         chances = self.shared(name)
         wrong = ((chances == 0) | (chances > 1))[self.of_row]
@@ -62,14 +73,18 @@ class Situations:
         )
         return np.maximum(sold, 1.0)
 
+    def available(self, name: str | None) -> Mask:
+        """Whether each row could be bought."""
+        if name is None or name not in self.table.columns:
+            return np.ones(len(self.table), np.bool_)
+        flags = self.table.numbers(name, ", nor a yes or no")
+        self.table.check(name, (flags != 0) & (flags != 1), "{} is not a yes or no")
+        return np.asarray(flags == 1)
+
     def keep_offers(self, chosen: str, available: str | None, real: Mask, visits: Floats) -> Mask:
         """Keep the available rows of `real` items. Return where buying nothing was not allowed."""
-        table, there = self.table, np.ones(len(real), np.bool_)
-        if available is not None and available in table.columns:
-            flags = table.numbers(available, ", nor a yes or no")
-            table.check(available, (flags != 0) & (flags != 1), "{} is not a yes or no")
-            there = flags == 1
-            table.check(chosen, self.bought * ~there > 0, f"bought, but {available!r} says no")
+        table, there = self.table, self.available(available)
+        table.check(chosen, self.bought * ~there > 0, f"bought, but {available!r} says no")
         sold, listed = self.total(self.bought * real), self.total(~real) > 0
         left = (sold < visits * (1 - 1e-9)) & (self.total(there & real) > 0)
         forced: Mask = listed & (self.total(~real & there) == 0)
@@ -87,15 +102,15 @@ class Situations:
         if len(item) == 1:
             keep_apart(self.table, item, lambda items: combine([items, *others], sort=False).max())
 
-    def merge_events(self, items: Ints) -> None:
-        """Make one row of an item's view and its sale, if the table is a log of such events.
+    def merge_events(self, items: Ints) -> bool:
+        """Make one row of an item's view and its sale, and say whether the log has such events.
 
         A shelf may really show an item twice, but then that has little to do with being bought.
         """
         pairs = combine([self.of_row, items], sort=False)
         rows, units = np.bincount(pairs), np.bincount(pairs, self.bought)
         if len(rows) == len(pairs):
-            return
+            return False
         views, sold, extra = np.bincount(pairs, self.bought == 0), units > 0, rows > rows.min()
         only_sales_repeat = extra.sum() >= 3 and (sold & (views > 0))[extra].mean() > 0.95
         lone_by_chance = sold.sum() * rows[~sold & ~extra].sum() / max(rows[~sold].sum(), 1)
@@ -106,8 +121,9 @@ class Situations:
             self.bought = units[pairs].astype(np.float64)
             self.keep(np.isin(np.arange(len(pairs)), order[firsts(pairs[order])]))
             self.table.notes.append(f"{twice}, as a view and a sale; it counts as shown once.")
-        else:
-            self.table.notes.append(f"{twice}; each row counts as shown.")
+            return True
+        self.table.notes.append(f"{twice}; each row counts as shown.")
+        return False
 
 
 def number_situations(

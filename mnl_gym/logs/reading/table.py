@@ -34,6 +34,7 @@ class Table:
     from_text: bool = False  #: the source had no types, so a label "16" may stand for a number
     code_page: str | None = None  #: the encoding of a text file that is not Unicode
     notes: list[str] = field(default_factory=list)
+    attributes: list[str] = field(default_factory=list)  #: unasked columns that may describe items
     #: Where each cell came from, for columns that were reshaped or joined.
     origins: dict[str, Column] = field(default_factory=dict)
     #: By column, two spellings of a label that differ only in case, once they have been seen.
@@ -122,6 +123,20 @@ class Table:
         first = firsts(codes)
         found = [[levels[k] for k in part[first]] for part, levels in parts]
         return codes, tuple(found[0] if len(found) == 1 else zip(*found, strict=True))
+
+    def by_item(self, name: str, items: Ints) -> list[Any] | None:
+        """Each item's one value of a column, or None where it is blank; unless they differ."""
+        try:
+            codes, found = self.distinct(name)
+        except TypeError:  # cells that cannot be compared
+            return None
+        own = np.full(items.max() + 1, -1)
+        np.maximum.at(own, items, codes)
+        if ((codes != own[items]) & (codes >= 0)).any():
+            return None
+        numbers = [cells.number(cell, self.decimal or ".") for cell in found]
+        plain = numbers if np.isfinite(numbers).all() else list(map(cells.text, found))
+        return [None if code < 0 else plain[code] for code in own]
 
     def _identifiers(self, name: str) -> tuple[Ints, list[Any]]:
         """As `distinct`, with no cell empty or spoiled, and each label in its commonest case."""

@@ -1,0 +1,168 @@
+"""A catalogue that is read without a log, and the log of what was then offered from it."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from mnl_gym.logs.log import ChoiceLog, item_medians, varies
+from mnl_gym.logs.reading.columns import Columns, Names, listed
+from mnl_gym.logs.reading.design import Design, Terms
+from mnl_gym.logs.reading.files import TableLike
+from mnl_gym.logs.reading.joining import read_catalogue
+from mnl_gym.logs.reading.spelling import match
+from mnl_gym.logs.reading.table import no_column
+from mnl_gym.logs.sparse import dense
+from mnl_gym.logs.text import label_text
+from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.likelihood import Choices
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """N items, in the order of their catalogue's rows."""
+
+    labels: tuple[Hashable, ...]
+    values: dict[str, list[Any]]  #: by column of the formula, each item's value
+    revenues: Floats  #: (N,)
+    design: Design
+    features: Floats  #: (N, d)
+    names: tuple[str, ...]  #: of the features
+
+    @classmethod
+    def read(
+        cls,
+        source: TableLike,
+        *,
+        item: Names = "item",
+        features: Names = "1",
+        revenue: str | None = None,
+        like: Design | None = None,
+    ) -> Self:
+        """A catalogue under a formula, or under the design of an earlier catalogue or a log.
+
+        A category that is new to `like` adds features; the old ones keep their names and meaning.
+        """
+        design = deepcopy(like) or Design(Terms.of(features).text, listed(item), revenue)
+        terms, design.revenue = Terms(design.formula), revenue or design.revenue
+        if design.revenue is None:
+            raise ValueError("name the column of revenues with revenue")
+        texts = [n for n, only in terms.variables.items() if only or n in design.levels]
+        wanted = Columns(
+            "the catalogue", [*design.item, *texts], [*terms.variables, design.revenue]
+        )
+        table, labels = read_catalogue(source, design, wanted)
+        if like is None:
+            values = design.learn_kinds(terms, table)
+            design.learn_values(terms, values, np.arange(len(table)))
+        else:
+            values = {
+                name: design.extended(name, design.cells(table, name)) for name in terms.variables
+            }
+        plain = {name: column.tolist() for name, column in values.items()}
+        found = cls.of(labels, plain, table.numbers(design.revenue, nonnegative=True), design)
+        if not np.isfinite(found.features).all():
+            at, term = np.argwhere(~np.isfinite(found.features))[0]
+            raise ValueError(
+                f"{found.names[term]!r} is not finite in the catalogue's {table.row(at)}"
+            )
+        return found
+
+    @classmethod
+    def of(
+        cls, labels: Iterable[Hashable], values: dict[str, Any], revenues: Floats, design: Design
+    ) -> Self:
+        """From plain values, which `design` turns into features."""
+        columns = {name: design.typed(name, column) for name, column in values.items()}
+        x, names = design.matrix(columns, len(revenues))
+        return cls(tuple(labels), values, revenues, design, dense(x), names)
+
+    def under(self, design: Design) -> Self:
+        """The same items, with the features of a later design."""
+        return self.of(self.labels, self.values, self.revenues, design)
+
+    def find(self, name: str, labels: Sequence[Hashable]) -> Ints:
+        """The places of the items that the argument `name` lists."""
+        places = match(labels, self.labels)
+        for at in np.flatnonzero(places < 0):
+            close = get_close_matches(label_text(labels[at]), map(label_text, self.labels), n=1)
+            hint = f". Did you mean {close[0]!r}?" if close else ""
+            raise ValueError(f"{name} names {labels[at]!r}, which is not in the catalogue{hint}")
+        return places
+
+
+def log_of(
+    versions: Sequence[Items],
+    version: Ints,
+    offers: Sequence[Ints],
+    bought: Ints,
+    before: ChoiceLog | None = None,
+) -> ChoiceLog:
+    """The log of n offers that were made from a changing catalogue.
+
+    Args:
+        versions: the catalogues, each read `like` the one before. The last gives the design.
+        version: `(n,)` which of them each offer was made from.
+        offers: the places in that catalogue of each offer's items.
+        bought: `(n,)` the position in the offer of the item bought, or -1.
+        before: an earlier log with revenues and no-purchases, whose design the first catalogue
+            took. Its situations come first.
+    """
+    design, sizes = deepcopy(versions[-1].design), np.array([*map(len, offers)], np.int64)
+    offsets = np.cumsum([0, *(len(each.labels) for each in versions)])
+    rows = np.concatenate([np.zeros(0, np.int64), *offers]) + offsets[version].repeat(sizes)
+    place: dict[Hashable, int] = {x: k for k, x in enumerate(before.items if before else ())}
+    for each in versions:
+        known = match(each.labels, list(place))
+        for label in np.fromiter(each.labels, object)[known < 0]:
+            place[label] = len(place)
+    owners = np.concatenate([match(each.labels, list(place)) for each in versions])
+    values = {n: [v for each in versions for v in each.values[n]] for n in versions[-1].values}
+    revenues = np.concatenate([each.revenues for each in versions])
+    sold, visits = np.zeros(len(rows)), np.ones(len(sizes))
+    sold[(sizes.cumsum() - sizes + bought)[np.asarray(bought) >= 0]] = 1.0
+    forced, customers = np.zeros(0, np.bool_), None
+    if before is not None:
+        if before.purchases_only or before.row_revenues is None:
+            raise ValueError("the earlier log needs revenues and the visits with no purchase")
+        for name in values:
+            if (column := before.column(name)) is None:
+                raise no_column(name, list(before.names), "the earlier log")
+            values[name] += column.tolist()
+        rows = np.concatenate((len(owners) + np.arange(len(before.row_items)), rows))
+        owners, revenues = np.r_[owners, before.row_items], np.r_[revenues, before.row_revenues]
+        if len(before.data.forced):
+            forced = np.r_[before.data.forced, np.zeros(len(sizes), np.bool_)]
+        if before.customers is not None:
+            customers = np.r_[before.customers, before.customers.max() + 1 + np.arange(len(sizes))]
+        sizes, sold = np.r_[before.sizes, sizes], np.r_[before.data.bought, sold]
+        visits = np.r_[before.data.visits, visits]
+
+    # An item that was never offered counts once, with its latest values, towards what is typical.
+    latest = pd.Series(np.arange(offsets[-1])).groupby(owners[: offsets[-1]]).last()
+    counted = np.r_[rows, latest[~latest.index.isin(owners[rows])].to_numpy()]
+    columns = {name: design.typed(name, column) for name, column in values.items()}
+    varying = design.learn_typical({n: c[counted] for n, c in columns.items()}, owners[counted])
+    earned = (revenues[counted, None], owners[counted], len(place))
+    if varies(*earned)[0] and design.revenue and design.revenue not in varying:
+        varying.append(design.revenue)
+    x, vectors, first = design.distinct_rows(columns, len(owners))
+    design = replace(design, attributes={})
+    starts, outside = np.r_[0, sizes.cumsum()], before.data.outside if before else 0.0
+    return ChoiceLog(
+        data=Choices(x, vectors[rows], starts, sold, visits, outside, forced),
+        row_items=owners[rows],
+        row_revenues=revenues[rows],
+        features=design.catalogue(design.typical, len(place)),
+        revenues=item_medians(*earned).ravel(),
+        items=tuple(place),
+        names=versions[-1].names,
+        customers=customers,
+        varying=tuple(varying),
+        design=design,
+        columns={n: design.packed(columns[n][first]) for n in varying if n in columns},
+    )

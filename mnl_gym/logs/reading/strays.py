@@ -1,0 +1,88 @@
+"""Cells, visits and columns that would change a whole result if they were taken at their word."""
+
+import numpy as np
+
+from mnl_gym.logs.log import item_medians
+from mnl_gym.logs.reading.situations import Mask, Situations
+from mnl_gym.logs.reading.table import Table
+from mnl_gym.model.arrays import Floats, Ints
+
+#: A log whose share of no-purchases is at most this is one of purchases, with a few strays.
+STRAY_SHARE = 0.005
+
+
+def stray_no_purchases(whole: Situations, weights: Floats) -> Mask:
+    """The situations without a purchase, if they are too few to be a shop's real ones."""
+    idle = (whole.total(whole.bought) == 0) & (weights > 0)
+    count = np.count_nonzero(weights)
+    if count < 50 or weights @ idle > max(1.5 / count, STRAY_SHARE) * weights.sum():
+        return np.zeros(len(idle), np.bool_)
+    if len(rows := np.flatnonzero(idle[whole.of_row])):
+        whole.table.notes.append(
+            f"Only {idle.sum():,} of {count:,} situations had no purchase, the first in "
+            f"{whole.table.row(rows[0])}, so the log is read as one of purchases without them. "
+            "If they are real, give each a row for no purchase, and name it with none."
+        )
+    return idle
+
+
+def mistyped(table: Table, name: str, values: Floats, usual: Floats, items: Ints) -> Floats | None:
+    """A column with usual values for its few wild ones, such as 1100 for 11.00, if it has any.
+
+    Such a cell is five times its item's `usual` value or a fifth of it, and eight times as far
+    from it as all but a handful of cells are from theirs. A note names it, and its situation must
+    be given no weight. Leaving out a situation for what it showed biases nothing.
+    """
+    handful = min(max(len(values) // 500, 3), 10)
+    if len(values) < 20 or ((values == 0) | (values == 1)).all():
+        return None
+    centre, rows = usual[items], np.bincount(items)
+    if rows.min() < 3:  # an item's own median cannot tell which of two cells is wrong
+        low, high = np.partition(values, (handful, -handful - 1))[[handful, -handful - 1]]
+        centre = np.where(rows[items] < 3, values.clip(low, high), centre)
+    gaps = np.abs(values - centre)
+    ordinary = np.partition(gaps, -handful - 1)[-handful - 1]
+    wild: Mask = gaps > 8 * ordinary
+    at = np.flatnonzero(wild)
+    wild[at] = gaps[at] >= 0.8 * np.maximum(np.abs(values[at]), np.abs(centre[at]))
+    wild[at] &= (centre[at] != 0) | (ordinary > 0)  # a rare discount is no mistake
+    for row in np.flatnonzero(wild):
+        problem = f"{values[row]:.12g} is far from the usual {centre[row]:g}"
+        table.notes.append(f"In {table.fault(name, row, problem)}, so its situation is left out.")
+    return np.where(wild, centre, values) if wild.any() else None
+
+
+def note_extreme_item(table: Table, name: str, usual: Floats, items: Ints) -> None:
+    """Name an item that is ten times any other, as one wrong cell of a catalogue makes it."""
+    sizes = np.unique(np.abs(usual))
+    if len(sizes) >= 5 and sizes[-1] >= 10 * sizes[-2]:
+        row = int((items == np.abs(usual).argmax()).argmax())
+        problem = f"{sizes[-1]:.12g} is {sizes[-1] / sizes[-2]:,.0f} times any other item's"
+        table.notes.append(f"In {table.fault(name, row, problem)}. Is it a mistake?")
+
+
+def unit_revenues(whole: Situations, name: str, items: Ints, features: dict[str, Floats]) -> Floats:
+    """What a sale of each row earns, even if the column `name` holds takings: price times units."""
+    table, bought = whole.table, whole.bought
+    given, sold = table.numbers(name, nonnegative=True), whole.bought > 0
+    each = given[sold] / bought[sold]
+    blank = (given[~sold] == 0).mean() > 0.9 if not sold.all() else False
+    if not each.any() or not (blank or bought.max() > 1):
+        return given
+    typical = item_medians(each[:, None], items[sold], items.max() + 1).ravel()
+    guesses = {repr(n): values for n, values in features.items() if n != name}
+    if np.bincount(items, sold).all() and np.bincount(items[sold]).max() > 1:
+        guesses["what each item's sales earned"] = typical[items]
+    for source, values in guesses.items():
+        if np.allclose(each, values[sold], rtol=1e-3) and not np.allclose(given, values, rtol=1e-3):
+            table.notes.append(
+                f"Column {name!r} holds takings, not the revenue of one sale, so {source} is used."
+            )
+            return values
+    if blank and each.astype(np.bool_).mean() > 0.5:
+        problem = (
+            "it is 0 unless the row was bought. The column of revenues must say what a sale of "
+            "each row would earn, as a price or a margin does"
+        )
+        raise table.fault(name, int((~sold & (given == 0)).argmax()), problem)
+    return given
