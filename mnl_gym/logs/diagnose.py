@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve, lapack, solve_triangular
-from scipy.sparse import issparse
 
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.sparse import dense, derivatives
@@ -123,7 +122,9 @@ def outlier(log: ChoiceLog) -> str:
 
 def magnitudes(features: Any) -> Floats:
     """Each column's largest absolute value."""
-    return dense(abs(features).max(axis=0)).ravel() if issparse(features) else _magnitudes(features)
+    if isinstance(features, np.ndarray):
+        return _magnitudes(features)
+    return dense(abs(features).max(axis=0)).ravel()
 
 
 def _range(features: Any) -> tuple[Floats, Floats]:

@@ -172,7 +172,7 @@ def fit(log: ChoiceLog, *, ridge: float = 0.0) -> Fit:
     theta, loglik, covariance = found.theta, -found.loss, found.inverse()
     if penalty is not None:
         loglik += float(theta @ penalty @ theta) / 2
-    df, notes = np.full(len(theta), np.inf), ()
+    df, notes = np.full(len(theta), np.inf), tuple[str, ...]()
     if log.customers is not None or not single_visits(data):
         noise = Noise.of(log, row_utilities(data, theta), len(theta))
         notes = noise.notes

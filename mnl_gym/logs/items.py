@@ -88,7 +88,7 @@ class Items:
     def find(self, name: str, labels: Sequence[Hashable]) -> Ints:
         """The places of the items that the argument `name` lists."""
         places = match(labels, self.labels)
-        for at in np.flatnonzero(places < 0):
+        for at in np.flatnonzero(places < 0).tolist():
             close = get_close_matches(label_text(labels[at]), map(label_text, self.labels), n=1)
             hint = f". Did you mean {close[0]!r}?" if close else ""
             raise ValueError(f"{name} names {labels[at]!r}, which is not in the catalogue{hint}")

@@ -256,7 +256,7 @@ class ChoiceLog:
 
         rows = row_items = by_row(offers)
         catalogue: Any = x
-        row_revenues, varying = None, []
+        row_revenues, varying = None, list[str]()
         if x.ndim == 3:
             x, rows = by_row(x), np.arange(len(rows))
             catalogue = partial(

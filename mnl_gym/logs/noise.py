@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import chdtrc, stdtrit
 
@@ -43,7 +44,7 @@ class Noise:
         """From each row's utility under a model that fitted this many `terms` to the log."""
         shares, totals = row_shares(log.data, utilities)
         groupings: tuple[Ints, ...] = ()
-        scale, notes = 1.0, []
+        scale, notes = 1.0, list[str]()
         if not single_visits(log.data):
             unanimous = np.isin(log.data.bought / _seen(log).clip(min=1e-300), (0, 1)).all()
             found = (
@@ -146,7 +147,7 @@ def _root(inverse: Floats) -> Floats:
 
 
 def _corrected(
-    squares: Floats, leverage: Floats, absorbed: Floats, sizes: Floats
+    squares: Floats, leverage: Floats, absorbed: Floats, sizes: NDArray[Any]
 ) -> tuple[float, float]:
     """The sum of the groups' squared scores without its bias, and its degrees of freedom.
 
@@ -233,7 +234,7 @@ def _dispersion(
     return ratio, False
 
 
-def _pearson(visits: Floats, terms: float, *parts: tuple[Any, Any, Any]) -> tuple[float, float]:
+def _pearson(visits: NDArray[Any], terms: float, *parts: tuple[Any, ...]) -> tuple[float, float]:
     """Pearson's χ² over its degrees of freedom, and its p-value.
 
     Each part holds some outcomes' counts, expected counts and offers. Taking `count / expected`

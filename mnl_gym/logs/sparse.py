@@ -27,7 +27,7 @@ def compact_features(x: Any) -> Any:
 
 
 def dense(array: Any) -> Floats:
-    values: Floats = array.toarray() if issparse(array) else array
+    values: Floats = array if isinstance(array, np.ndarray) else array.toarray()
     return values
 
 

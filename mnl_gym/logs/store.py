@@ -101,6 +101,7 @@ def load_fields(path: str | PathLike[str]) -> dict[str, Any]:
 def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
     """Kernels do not check their indices, so a file's arrays must be seen to fit together."""
     sizes = {"N": len(header["items"]), "d": len(header["names"])}
+    kind: type
     for name, array in arrays.items():
         if (family := name.partition(".")[0]) in _MAPPINGS:
             kind, axes = np.float64 if array.dtype.kind == "f" else np.int64, _MAPPINGS[family]

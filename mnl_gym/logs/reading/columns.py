@@ -56,7 +56,7 @@ class Columns:
         """The places of the other columns that have one value for each item in a `sample`."""
         places, found = self.locate(header), {}
         keys = [sample[places[name]] for name in self.item if name in places]
-        for place in sample.columns.difference(list(places.values())) if keys else ():
+        for place in sorted({*map(int, sample.columns)} - {*places.values()}) if keys else ():
             with suppress(TypeError):  # a column of lists
                 if sample[place].groupby(keys).nunique().max() == 1:
                     found[cells.text(header[place])] = place

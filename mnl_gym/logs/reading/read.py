@@ -209,5 +209,5 @@ def refuse_infinite(table: Table, x: Any, first: Ints, names: Sequence[str]) -> 
     for at in np.flatnonzero(~np.isfinite(sums)):
         if not (finite := np.isfinite(dense(x[[at]]))).all():
             raise ValueError(
-                f"the term {names[finite.argmin()]!r} is not finite in {table.row(first[at])}"
+                f"the term {names[int(finite.argmin())]!r} is not finite in {table.row(first[at])}"
             )

@@ -13,7 +13,7 @@ STRAY_SHARE = 0.005
 
 def stray_no_purchases(whole: Situations, weights: Floats) -> Mask:
     """The situations without a purchase, if they are too few to be a shop's real ones."""
-    idle = (whole.total(whole.bought) == 0) & (weights > 0)
+    idle: Mask = (whole.total(whole.bought) == 0) & (weights > 0)
     count = np.count_nonzero(weights)
     if count < 50 or weights @ idle > max(1.5 / count, STRAY_SHARE) * weights.sum():
         return np.zeros(len(idle), np.bool_)
@@ -46,7 +46,7 @@ def mistyped(table: Table, name: str, values: Floats, usual: Floats, items: Ints
     at = np.flatnonzero(wild)
     wild[at] = gaps[at] >= 0.8 * np.maximum(np.abs(values[at]), np.abs(centre[at]))
     wild[at] &= (centre[at] != 0) | (ordinary > 0)  # a rare discount is no mistake
-    for row in np.flatnonzero(wild):
+    for row in np.flatnonzero(wild).tolist():
         problem = f"{values[row]:.12g} is far from the usual {centre[row]:g}"
         table.notes.append(f"In {table.fault(name, row, problem)}, so its situation is left out.")
     return np.where(wild, centre, values) if wild.any() else None
