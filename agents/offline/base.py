@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from agents.shared.history import History, shown_features
 from agents.shared.setup import Refit, growth_factor
 from mnl_gym.agent import Observation, Problem, Unsupported
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, checked
 from mnl_gym.model.arrays import Floats, Ints, floats
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.likelihood import Choices
@@ -74,7 +74,7 @@ class OfflineAgent(ABC):
     def fit(self, log: ChoiceLog) -> None:
         """Learn from `log`, in place of anything seen so far."""
         problem = self._problem
-        if log.features.shape != (problem.n_items, problem.dim):
+        if checked(log).features.shape != (problem.n_items, problem.dim):
             raise ValueError(
                 f"the log's features have shape {log.features.shape}, but the agent was built for "
                 f"{problem.n_items} items with {problem.dim} features"

@@ -16,7 +16,7 @@ from mnl_gym.envs.market import Info, Market, Step
 from mnl_gym.envs.observation import nothing_offered, observation
 from mnl_gym.envs.settings import Settings, check_function, largest_norm
 from mnl_gym.envs.tasks import with_task
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, checked
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.likelihood import feature_shape, newton_fit
@@ -154,8 +154,7 @@ def log_bounds(log: ChoiceLog) -> dict[str, Any]:
 
 
 def _check_replay(log: object, keywords: dict[str, Any]) -> None:
-    if not isinstance(log, ChoiceLog):
-        raise ValueError(f"log must be a ChoiceLog, as from read_log, not {type(log).__name__}")
+    log = checked(log)
     for name in ("features", "revenues", "outside_weight", "logging_policy", "redraw_instance"):
         if keywords.get(name) is not None and keywords[name] is not False:
             raise ValueError(f"{name} cannot be given with log, which has settled it")

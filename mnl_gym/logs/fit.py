@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from scipy.special import stdtr, stdtrit
 
 from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import checked as checked
 from mnl_gym.logs.maximum import NoEstimate as NoEstimate
 from mnl_gym.logs.maximum import maximise
 from mnl_gym.logs.noise import Noise, single_visits
@@ -188,18 +189,6 @@ def fit(log: ChoiceLog, *, ridge: float = 0.0) -> Fit:
         ridge=ridge,
         error_notes=notes,
     )
-
-
-def checked(log: object, wide: bool = False) -> ChoiceLog:
-    """`log`, if it is one. Only a caller that takes `wide` logs is given sparse features."""
-    if not isinstance(log, ChoiceLog):
-        raise ValueError(f"log must be a ChoiceLog, as from read_log, not {type(log).__name__}")
-    if issparse(log.data.features) and not wide:
-        raise ValueError(
-            f"only fit takes a log with {len(log.names):,} terms. Leave the item out of the "
-            "formula: recommend and the agent adaptive learn an effect for each item themselves"
-        )
-    return log
 
 
 def ridge_matrix(log: ChoiceLog, strength: float = RIDGE) -> Floats:

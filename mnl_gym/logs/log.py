@@ -285,6 +285,18 @@ class ChoiceLog:
         )
 
 
+def checked(log: object, wide: bool = False) -> ChoiceLog:
+    """`log`, if it is one. Only a caller that takes `wide` logs is given sparse features."""
+    if not isinstance(log, ChoiceLog):
+        raise ValueError(f"log must be a ChoiceLog, as from read_log, not {type(log).__name__}")
+    if not (wide or isinstance(log.data.features, np.ndarray)):
+        raise ValueError(
+            f"only fit takes a log with {len(log.names):,} terms. Leave the item out of the "
+            "formula: recommend learns an effect for each item by itself"
+        )
+    return log
+
+
 def some_situations(data: Choices, situations: Ints) -> tuple[Choices, Ints]:
     """The choices of these situations, and the places of their rows in `data`."""
     sizes = data.starts[situations + 1] - data.starts[situations]
