@@ -1,4 +1,4 @@
-"""What every built-in agent promises. The generic RL agents have tests of their own."""
+"""What every built-in agent promises. The generic RL agents' learning has tests of its own."""
 
 import pickle
 from functools import cache
@@ -9,12 +9,16 @@ import pytest
 
 import agents
 import mnl_gym
+from tests.model import reference
 
 OFFLINE = ["lcb-mle", "lcb-mle-v2", "pasta", "rank-breaking"]
 NOT_LEARNING = ["random", "top-revenue", "oracle"]
-ALL = [name for name in agents.ROSTER if name not in ("ppo", "a2c", "dqn", "sac")]
+RL = ["ppo", "a2c", "dqn", "sac"]
+OURS = ["greedy", "adaptive", "sup-linear-mnl-fast", "restarted"]
+WITHOUT_THETA = ["epoch-ucb", "epoch-ts", "mtss", "restarted", "rank-breaking"]
+ALL = [name for name in agents.ROSTER if name not in RL]
 LEARNERS = [name for name in ALL if name not in NOT_LEARNING]
-PUBLISHED = [name for name in LEARNERS if name not in ("greedy", "adaptive", "sup-linear-mnl-fast")]
+PUBLISHED = [name for name in LEARNERS if name not in OURS]
 SETTINGS = [(name, {}) for name in ALL] + [(name, {"constants": "theory"}) for name in PUBLISHED]
 SMALL = {"n_items": 10, "capacity": 3, "dim": 4}
 
@@ -23,6 +27,12 @@ each_setting = pytest.mark.parametrize(("name", "options"), SETTINGS, ids=str)
 
 def home(name, **keywords):
     return gym.make("OfflineMNL-v0" if name in OFFLINE else "LinearMNL-v0", **keywords)
+
+
+def build(name, env, **options):
+    if name in RL:
+        pytest.importorskip("stable_baselines3")
+    return agents.make(name, env, **options)
 
 
 def play(env, agent, obs, rounds):
@@ -57,11 +67,142 @@ def test_the_learning_test_needs_learning():
     assert late_regret("top-revenue") > 0.05 * late_regret("random")
 
 
-@pytest.mark.parametrize("env_id", ["LinearMNL-v0", "ContextualMNL-v0", "MixtureMNL-v0"])
-def test_the_oracle_has_no_regret(env_id):
-    env = gym.make(env_id, horizon=50, redraw_instance=True)
+GROUPS = {"groups": np.arange(10) % 4, "group_limit": 1}
+RULES = {"available": {"available": 0.4}, "stock": {"stock": 3}, "groups": GROUPS}
+MUST_SERVE_RULES = [*NOT_LEARNING, "greedy", "adaptive", "ofu-mnl+", "ofu-mnl++", "ppo", "a2c"]
+MUST_SERVE_RULES += ["ucb-mnl", "ts-mnl", "mle-ucb", "ofu-mnl", "epoch-ucb", "epoch-ts", "mtss"]
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("name", [name for name in agents.ROSTER if name not in OFFLINE])
+def test_keeps_to_the_rules_or_refuses_them(name, rule):
+    env = home(name, **SMALL, **RULES[rule], horizon=70)
+    try:
+        agent = build(name, env)
+    except mnl_gym.Unsupported:
+        assert name not in MUST_SERVE_RULES
+        return
+    obs, offered = env.reset(seed=0)[0], 0
+    for _ in range(70):
+        obs, *_, info = env.step(agent.act(obs))
+        agent.update(obs)
+        offered += np.sum(obs["offered"] < 10)
+        assert info["dropped"] == 0
+    assert offered > 20
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS + RL if name != "greedy"])
+def test_learns_from_late_outcomes_or_refuses_them(name):
+    late = np.zeros(2)
+    for seed in range(3):
+        env = home(name, **SMALL, instance_seed=seed, horizon=3000)
+        try:
+            late[0] += mnl_gym.run(env, build(name, env), seed, batch=50).regret[-600:].sum()
+        except mnl_gym.Unsupported:
+            assert not mnl_gym.Abilities.of(agents.ROSTER[name]).late_outcomes
+            return
+        late[1] += mnl_gym.run(env, agents.make("random", env), seed).regret[-600:].sum()
+    assert late[0] <= 0.1 * late[1]
+
+
+@pytest.mark.parametrize("name", agents.ROSTER)
+def test_refuses_a_malformed_observation(name):
+    env = home(name, **SMALL, horizon=50)
+    agent = build(name, env)
+    _, obs = play(env, agent, env.reset(seed=0)[0], 20)
+    obs = env.step(agent.act(obs))[0]
+    for wrong in (
+        {"choice": -1, "chosen_slot": -1},
+        {"chosen_slot": 99},
+        {"choice": None},
+        {"offered": np.full_like(obs["offered"], 11)},
+        {"offered_features": obs["offered_features"][:, 1:]},
+        {"offered_features": obs["offered_features"] * np.nan},
+    ):
+        with pytest.raises(ValueError, match=r"offered|choice"):
+            agent.update(obs | wrong)
+    for revenues in (obs["revenues"][1:], obs["revenues"] * np.nan) * (name != "random"):
+        with pytest.raises(ValueError, match="revenues"):
+            build(name, env).act(obs | {"revenues": revenues})
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_is_built_from_a_problem_and_may_be_updated_before_it_acts(name):
+    env = home(name, **SMALL, horizon=50)
+    env.reset(seed=0)
+    agent, obs = agents.make(name, env.unwrapped.problem), env.step([0, 1, 2])[0]
+    agent.update(obs)
+    assert np.isfinite(env.step(agent.act(obs))[4]["regret"])
+
+
+def dated(name, start=0.0, outside_weight=1.0, horizon=400):
+    """One market, whose items' launch dates count from `start`, for any outside weight."""
+    rng = np.random.default_rng(0)
+    dates, prices = start + rng.permutation(30)[:10], rng.uniform(10, 50, 10)
+    return home(
+        name,
+        features=np.column_stack((np.ones(10), dates, prices)),
+        theta=[np.log(outside_weight) - 0.05 * start, 0.05, -0.04],
+        revenues=prices,
+        outside_weight=outside_weight,
+        capacity=3,
+        horizon=horizon,
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name not in OFFLINE])
+def test_a_date_sized_offset_and_the_outside_weight_change_no_regret(name):
+    envs = [dated(name), dated(name, start=20_260_101), dated(name, outside_weight=1e6)]
+    regrets = [mnl_gym.run(env, agents.make(name, env)).regret.sum() for env in envs]
+    assert regrets == pytest.approx([regrets[0]] * 3, rel=0.02)
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name not in WITHOUT_THETA])
+def test_theta_is_in_the_users_units(name):
+    env = dated(name, start=2_000, outside_weight=50, horizon=2_000)
+    agent, market = agents.make(name, env), env.unwrapped
+    mnl_gym.run(env, agent)
+    best = mnl_gym.best_assortment(market.utilities[0], market.revenues, 3, 50)
+    assert market.features[best] @ agent.theta == pytest.approx(market.utilities[0, best], abs=0.7)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_radius_scale_scales_the_radius(name):
+    env = home(name, **SMALL, horizon=300)
+    plain = actions_of(name, env)
+    assert actions_of(name, env, radius_scale=1) == plain != actions_of(name, env, radius_scale=5)
+    if radius := getattr(agents.make(name, env).constants, "radius", None):
+        halved = actions_of(name, env, radius_scale=0.5)
+        assert actions_of(name, env, radius=radius / 2) == halved or hasattr(
+            agents.make(name, env).constants, "warm_radius"
+        )
+
+
+MARKETS = [
+    ("LinearMNL-v0", {"item_effects": 0.5, "available": 0.6, **GROUPS}),
+    ("LinearMNL-v0", {"theta": np.linspace([2, 0, 0, 1], [-2, 1, 0, -1], 50)}),
+    ("LinearMNL-v0", {"choice_model": mnl_gym.model.NestedLogit([0, 1] * 5, 0.4), **GROUPS}),
+    ("ContextualMNL-v0", {"available": 0.6}),
+    ("MixtureMNL-v0", {}),
+]
+
+
+@pytest.mark.parametrize(("env_id", "market"), MARKETS)
+def test_the_oracle_has_no_regret(env_id, market):
+    env = gym.make(env_id, **SMALL, **market, horizon=50, redraw_instance=True)
     agent = agents.make("oracle", env)
     assert [mnl_gym.run(env, agent, seed).regret.max() for seed in (0, 1)] == [0, 0]
+
+
+def test_with_stock_the_oracle_offers_the_best_of_what_is_left():
+    env = gym.make("LinearMNL-v0", n_items=6, capacity=2, dim=2, stock=3, horizon=30)
+    agent, obs = agents.make("oracle", env), env.reset(seed=0)[0]
+    for _ in range(30):
+        worth = np.where(obs["stock"] > 0, obs["revenues"], -1.0)
+        offer = agent.act(obs)
+        assert offer.tolist() == reference.best_set(env.unwrapped.utilities[0], worth, 2)
+        obs = env.step(offer)[0]
+    assert obs["stock"].min() == 0
 
 
 @each_setting
@@ -126,7 +267,8 @@ def test_serves_exactly_the_environments_that_its_assumptions_allow(name):
             continue
         mnl_gym.run(env, agent)
         served.add(kind)
-    expected = {"Linear", "Mixture"} | (set() if name.startswith("epoch") else {"Contextual"})
+    by_epochs = name in ("epoch-ucb", "epoch-ts", "mtss", "restarted")
+    expected = {"Linear", "Mixture"} | (set() if by_epochs else {"Contextual"})
     if name == "greedy":
         expected.add("Offline")
     assert served == ({"Offline"} if name in OFFLINE else expected)
