@@ -58,8 +58,7 @@ class Market(gym.Env[Observation, ArrayLike]):
         self.key = -1  #: seeds this episode's customers; negative until the first reset
         self.round = 0
         self.cumulative_regret = 0.0
-        #: The last offer, choice and revenues. Bytes are the quickest copy of a small array.
-        self._last: tuple[bytes, Any, Floats]
+        self._last: tuple[Ints, Any, Floats]  # the last customer's offer, choice and revenues
         if s.choice_model is not None:
             self.truth = ModelledCustomers()
         else:
@@ -106,7 +105,7 @@ class Market(gym.Env[Observation, ArrayLike]):
         self.key = int(stream(episode, "customers").integers(2**63))
         self._begin(episode)
         nothing = nothing_offered(self.problem, self._slots)
-        self._last = (b"", self.problem.n_items, self.supply.revenues)
+        self._last = (nothing[0].copy(), self._nothing, self.supply.revenues)
         s, info = self.supply, {"regret": 0.0, "cumulative_regret": 0.0, "expected_revenue": 0.0}
         obs = observation(s.features, s.revenues, *nothing, s.available, s.stock)
         return obs, (info | {"dropped": 0} if self._has_rules else info)
@@ -132,7 +131,8 @@ class Market(gym.Env[Observation, ArrayLike]):
                 supply.sell(choice)
         else:
             choice, reward = self._nothing, 0.0
-        self._last = (offered.tobytes(), choice, revenues)
+        if self.render_mode or self._instance.reads_history:
+            self._last = (offered.copy(), choice, revenues)
 
         if self._instance.moves:
             self._next_round()
@@ -239,8 +239,8 @@ class Market(gym.Env[Observation, ArrayLike]):
         }
 
     def _last_round(self) -> Round:
-        offered = np.frombuffer(self._last[0], np.int64)
-        return Round(offered[offered < self.problem.n_items], int(self._last[1]))
+        offered, choice, _ = self._last
+        return Round(offered[offered < self.problem.n_items], int(choice))
 
     def _begin(self, episode: int) -> None:
         """Prepare anything else for an episode, whose random streams come from `episode`."""

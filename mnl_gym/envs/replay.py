@@ -83,7 +83,7 @@ class OfflineMNL(Market):
             choice, slot, reward = offered[pick], pick, r.item(pick)
 
         info = self._score(self.truth.expected_revenue(items[:size], supply.revenues))
-        self._last = (offered.tobytes(), choice, supply.revenues)
+        self._last = (offered.copy(), choice, supply.revenues)
         obs = observation(supply.features, supply.revenues, offered, x, r, choice, slot)
         return obs, reward, False, self.round >= problem.horizon, info | {"exact": self.exact}
 

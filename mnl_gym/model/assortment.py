@@ -112,20 +112,27 @@ def _attractive_items(utilities: Floats, r: Floats, count: int) -> Ints:
 def most_gainful(utilities: Floats, r: Floats, capacity: int, level: float, hint: Ints) -> Ints:
     """The items with the largest positive v(r - level), compared as logarithms.
 
-    `r` is at most 1. `hint` may list items that are likely to win, and changes only the speed.
+    `hint` may list items that are likely to win, and changes only the speed.
     """
     scores = np.empty(capacity)
     items = np.empty(capacity, np.int64)
     for k in range(capacity):
         scores[k], items[k] = -math.inf, -1
-    # Any `capacity` items give a floor on the winners' scores. Most items cannot reach it even
-    # at r = 1, and are skipped before the costly logarithm.
-    floor = math.inf if len(hint) == capacity else -math.inf
+    # Any `capacity` items give a floor on the winners' scores, and any tangent of the logarithm
+    # gives each item a ceiling. The tangent at the hint's mean r - level is the closest.
+    floor, gap = math.inf if len(hint) == capacity else -math.inf, 0.0
     for item in hint:
         floor = min(floor, utilities[item] + math.log(max(r[item] - level, 0.0)))
-    ceiling = math.log(1.0 - level)
+        gap += (r[item] - level) / len(hint)
+    gap = gap if gap > 1e-6 else 1.0
+    slope, intercept = 1.0 / gap, math.log(gap) - 1.0 + 1e-9
+    # Few ceilings reach the floor. Listing those first, with no branch, is much the quickest.
+    shortlist, size = np.empty(len(r), np.int64), 0
     for i in range(len(r)):
-        if (r[i] > level) & (utilities[i] + ceiling >= floor):
+        shortlist[size] = i
+        size += (r[i] > level) & (utilities[i] + (intercept + slope * (r[i] - level)) >= floor)
+    for i in shortlist[:size]:
+        if utilities[i] + (intercept + slope * (r[i] - level)) >= floor:
             score = utilities[i] + math.log(r[i] - level)
             if (score >= floor) & (score > scores[0]):
                 replace_least(scores, items, score, i)
