@@ -80,7 +80,7 @@ class Ledger:
             raise ValueError("the environment's step must put 'regret' in its info") from None
         revenues = [info.get("expected_revenue", np.nan) for info in infos]
         for row, values in enumerate((regrets, rewards, seconds, revenues)):
-            self._columns[row, rounds] = values
+            self._columns[row, rounds] = np.fromiter(values, np.float64, len(infos))
         self._columns[4, rounds][self._switches(offers)] = 1.0
 
         for key in set().union(*infos) - _STANDARD:

@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numba
@@ -86,6 +87,33 @@ def test_a_batch_is_served_whole_before_it_is_learned_in_order():
     assert [item for item, _ in agent.offers] == list(range(1, 9))
     for features, (item, shown) in zip(agent.seen, agent.offers, strict=True):
         assert (features[item] == shown).all()
+
+
+def test_time_counts_act_and_update_but_not_the_environment(monkeypatch):
+    now = [0.0]
+
+    def spend(seconds, result=None):
+        now[0] += seconds
+        return result
+
+    class Slow(gym.Wrapper):
+        def step(self, action):
+            return spend(100, self.env.step(action))
+
+    class Timed:
+        theta = property(lambda self: spend(1000))
+
+        def act(self, obs):
+            return spend(1, [0])
+
+        def update(self, obs):
+            spend(10)
+
+    monkeypatch.setattr("mnl_gym.experiments.run.perf_counter", lambda: now[0])
+    monkeypatch.setattr("mnl_gym.experiments.run.compile_clock", SimpleNamespace(seconds=0.0))
+    env = Slow(gym.make("LinearMNL-v0", horizon=600))
+    assert mnl_gym.run(env, Timed()).seconds.tolist() == [1] + [11] * 598 + [21]
+    assert mnl_gym.run(env, Timed(), batch=7).seconds.sum() == 600 * 11
 
 
 def test_a_batch_needs_an_agent_that_can_wait():

@@ -24,6 +24,7 @@ MARKERS = "os^DvPX*<>hpd"
 SCALES = ("auto", "linear", "log", "loglog")
 #: The inches that a character of a label takes, on average.
 CHARACTER = 0.062
+_UNBROKEN_EQUALS = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
 
 RC: dict[Any, Any] = {
     "text.parse_math": True,  # `Canvas.text` escapes the dollar signs that are not mathematics
@@ -76,7 +77,9 @@ class Canvas:
         """As matplotlib takes it. Text without a formula is wrapped to `width` characters."""
         parts = split_math(text, self.math)
         if len(parts) == 1:
-            parts = [textwrap.fill(parts[0], width, max_lines=3, placeholder="…")]
+            glued = parts[0].replace(" = ", _UNBROKEN_EQUALS)
+            wrapped = textwrap.fill(glued, width, max_lines=3, placeholder="…")
+            parts = [wrapped.replace(_UNBROKEN_EQUALS, " = ")]
         return "".join(p if k % 2 else p.replace("$", r"\$") for k, p in enumerate(parts))
 
     def panels(

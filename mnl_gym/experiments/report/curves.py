@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 from mnl_gym.experiments.report.canvas import Canvas, Span, label_axes, plain_tick
 from mnl_gym.experiments.report.names import SCORES, curve_name, setting_name
@@ -47,7 +48,8 @@ def _draw(canvas: Canvas, panel: Axes, rows: list[Row], measure: str) -> Span:
         else:
             mean, low, high = band(values)
         # Markers are staggered, so that lines that coincide can both be seen.
-        shares = (np.arange(4) + (place + 1) / (len(rows) + 1)) / 4
+        count = 4 if len(rows) <= 2 * MAX_BANDS else 2
+        shares = (np.arange(count) + (place + 1) / (len(rows) + 1)) / count
         marks = np.searchsorted(rounds, rounds[-1] ** shares if loglog else rounds[-1] * shares)
         panel.plot(rounds, mean, markevery=marks.tolist(), label=canvas.text(row.label), **look)
         if len(rows) <= MAX_BANDS:
@@ -104,24 +106,21 @@ def _draw_series(canvas: Canvas, panel: Axes, series: Series) -> Span:
         for row in rows:
             points.setdefault(row.label, {})[place] = row
     shown = []
-    for label, own in points.items():
-        look = canvas.styles[label]
+    for place, (label, own) in enumerate(points.items()):
+        look, x = canvas.styles[label], list(own)
         mean, low, high = band(np.array([row.values(row.merit) for row in own.values()]).T)
-        panel.plot(list(own), mean, label=canvas.text(label), **look)
-        panel.errorbar(
-            list(own),
-            mean,
-            [mean - low, high - mean],
-            fmt="none",
-            c=look["color"],
-            lw=0.7,
-            capsize=2,
-        )
+        # Each agent is a little right of the one before, so that their bars do not overlap.
+        inches = (place - (len(points) - 1) / 2) * min(0.025, 0.2 / len(points))
+        moved = panel.transData + ScaledTranslation(inches, 0, panel.figure.dpi_scale_trans)
+        panel.plot(x, mean, label=canvas.text(label), transform=moved, **look)
+        panel.vlines(x, low, high, color=look["color"], lw=0.7, transform=moved)
+        panel.update_datalim(np.column_stack([x, mean]))
         shown.append([mean, low, high])
     spread = canvas.scale == "loglog" or (numeric and 8 * min(values) <= max(values))
     if numeric and min(values) > 0 and spread:
         panel.set_xscale("log")
         panel.xaxis.set_minor_locator(NullLocator())
+    panel.autoscale_view()
     step = 1 + len(values) // 9
     ticks = [plain_tick(value) if numeric else canvas.text(str(value), 12) for value in values]
     panel.set_xticks(places[::step], ticks[::step])

@@ -7,7 +7,7 @@ from typing import Any
 from mnl_gym.experiments.notation import numbered, printable
 from mnl_gym.experiments.results import Row
 
-_SYMBOLS = {"n_items": "N", "capacity": "K", "dim": "d", "horizon": "T"}
+_SYMBOLS = {"n_items": "N", "capacity": "K", "dim": "d", "horizon": "T", "theta_norm": "|θ|"}
 _SETTINGS = {
     "n_items": "Items N",
     "capacity": "Capacity K",
