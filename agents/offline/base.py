@@ -1,21 +1,25 @@
 """What the offline agents share: the evidence, from a replay or a whole log, and when to refit."""
 
-import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from agents.shared.history import History, shown_features
-from agents.shared.setup import Refit, growth_factor
-from mnl_gym.agent import Observation, Problem, Unsupported
-from mnl_gym.logs.log import ChoiceLog, checked
-from mnl_gym.model.arrays import Floats, Ints, floats
-from mnl_gym.model.assortment import optimum
-from mnl_gym.model.likelihood import Choices
-from mnl_gym.model.pessimism import distinct_rows
-from mnl_gym.model.rules import at_most
+from mnl_gym import ChoiceLog, Observation, Problem, Unsupported, confidence
+from mnl_gym.model import Choices
+from mnl_gym.toolkit import (
+    Bools,
+    Floats,
+    History,
+    Ints,
+    Refit,
+    Shop,
+    Units,
+    checked_log,
+    floats,
+    growth_factor,
+)
 
 
 class Evidence(NamedTuple):
@@ -25,7 +29,7 @@ class Evidence(NamedTuple):
     features: Floats  #: (N, d)
     revenues: Floats | None  #: (N,)
     seen: Floats  #: (N,) customers who were shown the item
-    bought: Floats  #: (N,) those of them who bought it
+    bought: Floats  #: (N,) those of them who bought it, when they could have bought nothing
     idle: Floats  #: (N,) those of them who bought nothing
 
     def items_of(self, features: Floats) -> Ints:
@@ -36,11 +40,11 @@ class Evidence(NamedTuple):
         places = {tuple(self.features[item]): item for item in order}
         return np.array([places.get(tuple(row), -1) for row in features], np.int64)
 
-    def shown(self, features: Floats) -> NDArray[np.bool_]:
+    def shown(self, features: Floats) -> Bools:
         """Whether a customer saw each row, or the item of the catalogue that it stands for."""
-        shown: NDArray[np.bool_] = np.append(self.seen > 0, False)[self.items_of(features)]
+        shown: Bools = np.append(self.seen > 0, False)[self.items_of(features)]
         if not np.array_equal(features, self.features):
-            logged = set(map(tuple, distinct_rows(self.data).tolist()))
+            logged = set(map(tuple, confidence.distinct_rows(self.data).tolist()))
             shown |= np.array([tuple(row) in logged for row in features.tolist()], bool)
         return shown
 
@@ -54,13 +58,14 @@ class OfflineAgent(ABC):
     off_policy = True
 
     def __init__(self, problem: Problem, refit: Refit) -> None:
+        self._shop, self._problem = Shop(problem), problem
         if problem.controls_offers:
             raise Unsupported("this agent learns from a log and never explores; use OfflineMNL-v0")
-        self._problem, self._outside = problem, math.log(problem.outside_weight)
         self._growth = growth_factor(refit)
         self._evidence: Evidence | None = None  # as of the last refit
         self._learned = 0  # the customers of the replay at that time
-        self._offer: Ints | None = None
+        self._steps = 0  # the recommendations made
+        self._scores: Floats | None = None  # the catalogue's utilities since that refit
         self._start(None)
 
     @abstractmethod
@@ -74,17 +79,17 @@ class OfflineAgent(ABC):
     def fit(self, log: ChoiceLog) -> None:
         """Learn from `log`, in place of anything seen so far."""
         problem = self._problem
-        if checked(log).features.shape != (problem.n_items, problem.dim):
+        if checked_log(log).features.shape != (problem.n_items, problem.dim):
             raise ValueError(
                 f"the log's features have shape {log.features.shape}, but the agent was built for "
                 f"{problem.n_items} items with {problem.dim} features"
             )
-        data, sizes = log.data, np.diff(log.data.starts)
-        offer = np.repeat(np.arange(len(sizes)), sizes)
-        idle = np.maximum(data.visits - np.bincount(offer, data.bought, len(sizes)), 0.0)
+        data, offer = log.data, log.row_situations
+        idle = np.maximum(data.visits - np.bincount(offer, data.bought, len(log)), 0.0)
+        freely_bought = data.bought * ~_forced(data)[offer]
         self._start(data)
         for tally, counts in zip(
-            self._tallies, (data.visits[offer], data.bought, idle[offer]), strict=True
+            self._tallies, (data.visits[offer], freely_bought, idle[offer]), strict=True
         ):
             np.add.at(tally, log.row_items, counts)
         self._refit(log.features, log.revenues)
@@ -97,49 +102,76 @@ class OfflineAgent(ABC):
         if self._evidence is None:
             raise ValueError("call fit(log) before attractions")
         if self._history.customers > self._learned:
-            self._refit(self._evidence.features, self._evidence.revenues)
-        utilities = self._utilities(self._evidence, x)
+            self._refit(*self._catalogue)
+        utilities = self._utilities(self._evidence, self._coordinates(x))
         # Only -inf may become 0, which means never to offer the item.
         return np.where(utilities > -np.inf, np.exp(utilities.clip(-700, 700)), 0.0)
 
     def act(self, obs: Observation) -> Ints:
-        customers = self._history.customers
-        due = customers >= self._growth * self._learned or customers == self._problem.horizon - 1
+        features, revenues, _ = self._shop.catalogue(obs)
+        customers, self._steps = self._history.customers, self._steps + 1
+        last = max(self._steps, customers + 1) == self._problem.horizon
+        due = last or customers >= self._growth * self._learned
         if self._evidence is None or (due and customers > self._learned):
-            self._refit(obs["features"], obs["revenues"])
+            self._refit(features, revenues)
         assert self._evidence is not None
-        if self._offer is None:
-            utilities = self._utilities(self._evidence, obs["features"])
-            capacity = self._problem.capacity
-            self._offer = optimum(utilities, obs["revenues"], at_most(capacity), self._outside, 0.0)
-        return self._offer.copy()
+        if self._scores is None:
+            self._scores = self._utilities(self._evidence, self._coordinates(features))
+        return self._shop.best(obs, self._scores)
 
     def update(self, obs: Observation) -> None:
-        shown, slot = shown_features(obs), obs["chosen_slot"]
+        items, shown, slot = self._shop.customer(obs)
         self._history.add(shown, slot)
         seen, bought, idle = self._tallies
-        items = obs["offered"][: len(shown)]
         np.add.at(seen, items, 1.0)
-        if slot < len(shown):
+        if slot < len(items):
             bought[items[slot]] += 1.0
         else:
             np.add.at(idle, items, 1.0)
+
+    def _coordinates(self, features: Floats) -> Floats:
+        """Features as `_learn` and `_utilities` get them."""
+        return features
 
     def _start(self, logged: Choices | None) -> None:
         self._logged, self._history = logged, History(self._problem)
         self._tallies = np.zeros((3, self._problem.n_items))
 
     def _refit(self, features: Floats, revenues: Floats | None) -> None:
-        self._learned = self._history.customers
-        self._offer = None
-        data = self._history.data
+        self._catalogue, self._scores = (features, revenues), None
+        self._learned, data = self._history.customers, self._history.data
         if self._logged is None:  # a region may keep the counts, which later customers alter
             data = data._replace(bought=data.bought.copy(), visits=data.visits.copy())
         else:
             data = _joined(self._logged, data) if self._learned else self._logged
+        features = self._coordinates(features)
+        data = data._replace(features=self._coordinates(data.features))
         evidence = Evidence(data, features, revenues, *self._tallies.copy())
         self._learn(evidence)
         self._evidence = evidence
+
+
+class LinearAgent(OfflineAgent):
+    """An offline agent that estimates θ. Its `_learn` sets `_mean`.
+
+    If `unit_free`, it works in the coordinates of `Units`, where an offset costs no precision.
+    """
+
+    def __init__(self, problem: Problem, refit: Refit, unit_free: bool) -> None:
+        super().__init__(problem, refit)
+        self._units, self._mean = Units(problem, unit_free), np.zeros(problem.dim)
+
+    @property
+    def theta(self) -> Floats:
+        """The estimate as of the last refit."""
+        return self._units.coefficients(self._mean)
+
+    def _coordinates(self, features: Floats) -> Floats:
+        return self._units.coordinates(features)
+
+
+def _forced(data: Choices) -> Bools:
+    return data.forced if len(data.forced) else np.zeros(len(data.visits), np.bool_)
 
 
 def _joined(first: Choices, second: Choices) -> Choices:
@@ -150,4 +182,5 @@ def _joined(first: Choices, second: Choices) -> Choices:
         np.concatenate((first.bought, second.bought)),
         np.concatenate((first.visits, second.visits)),
         first.outside,
+        np.concatenate((_forced(first), _forced(second))),
     )

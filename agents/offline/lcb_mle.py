@@ -1,8 +1,8 @@
 """`lcb-mle`: Han, Blanchet and Zhou, "Improved confidence regions and optimal algorithms for
 online and offline linear MNL bandits", Algorithm 1 (LCB-LinearMNL).
 
-Each item takes the lower end of a confidence interval for its utility, or attraction 0 if it was
-never shown. The recommendation is the best assortment for those values.
+Each item takes the lower end of a confidence interval for its utility, or attraction 0 if the log
+never showed its features. The recommendation is the best assortment for those values.
 
 Assumes: choices that are independent given the offers; Theorem 2 also needs the burn-in.
 Checked against: the paper.
@@ -15,13 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from agents.offline.base import Evidence, OfflineAgent
-from agents.shared.estimate import REFIT
-from agents.shared.setup import Refit, choose_constants, require_small_dim, utility_bound
-from mnl_gym.agent import Problem
-from mnl_gym.model import confidence
-from mnl_gym.model.arrays import Floats, probability
-from mnl_gym.model.pessimism import DELTA, RIDGE, lcb_utilities
+from agents.offline.base import Evidence, LinearAgent
+from mnl_gym import Problem, confidence
+from mnl_gym.toolkit import REFIT, Floats, Refit, choose_constants, probability, utility_bound
 
 #: The regions that fix their own ridge, and need `theta_bound`.
 BOUNDED_REGIONS: dict[str, Callable[..., confidence.Region]] = {
@@ -38,14 +34,15 @@ class Constants:
     delta: float  #: δ
     ridge: float  #: λ, for the "tuned" and "theorem1" regions
     radius: float | None  #: None keeps the region's own; 0 gives the plain estimate
+    radius_scale: float = 1.0  #: multiplies the radius
 
 
-THEORY = Constants(region="theorem1", delta=DELTA, ridge=0.0, radius=None)
-TUNED = Constants(region="tuned", delta=DELTA, ridge=RIDGE, radius=None)
+THEORY = Constants(region="theorem1", delta=confidence.DELTA, ridge=0.0, radius=None)
+TUNED = Constants(region="tuned", delta=confidence.DELTA, ridge=confidence.RIDGE, radius=None)
 GRID = {"delta": (0.002, 0.01, 0.05, 0.25), "ridge": (0.001, 0.01, 0.1, 1.0)}
 
 
-class LcbMle(OfflineAgent):
+class LcbMle(LinearAgent):
     """Item-wise pessimism around the maximum-likelihood estimate."""
 
     grid = GRID
@@ -58,9 +55,8 @@ class LcbMle(OfflineAgent):
         refit: Refit = REFIT,
         **overrides: Any,
     ) -> None:
-        super().__init__(problem, refit)
-        require_small_dim(problem)
         self.constants = c = choose_constants(constants, overrides, TUNED, lambda: THEORY)
+        super().__init__(problem, refit, unit_free=c.region == "tuned")
         probability("delta", c.delta)
         if not callable(c.region) and c.region not in REGIONS:
             raise ValueError(f"region must be a callable or one of {REGIONS}, not {c.region!r}")
@@ -68,16 +64,20 @@ class LcbMle(OfflineAgent):
             utility_bound(problem)  # refuses now if there is none
 
     def _learn(self, evidence: Evidence) -> None:
-        region, radius = self._region(evidence), self.constants.radius
-        self.region = region if radius is None else replace(region, radius=float(radius))
+        c, region = self.constants, self._region(evidence)  # line 2
+        radius = region.radius if c.radius is None else float(c.radius)
+        if (radius := c.radius_scale * radius) != region.radius:
+            region = replace(region, radius=radius)
+        self.region, self._mean = region, region.theta
 
     def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
-        c, region, shown = self.constants, self.region, evidence.shown(features)
-        if c.region != "tuned":
+        """Line 3: the logarithm of equation (3)."""
+        region, shown = self.region, evidence.shown(features)
+        if self.constants.region not in ("tuned", "theorem1"):  # Proposition 2's plug-in
             return np.where(shown, region.lower(features), -np.inf)
         assert isinstance(region, confidence.Band)
         fitted, n_shown = (region.theta, region.matrix), int(np.count_nonzero(evidence.seen))
-        return lcb_utilities(fitted, features, n_shown, shown, delta=c.delta, radius=c.radius)
+        return confidence.lcb_utilities(fitted, features, n_shown, shown, radius=region.radius)
 
     def _region(self, evidence: Evidence) -> confidence.Region:
         c, bound = self.constants, self._problem.theta_bound

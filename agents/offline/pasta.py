@@ -22,16 +22,11 @@ from typing import Any
 
 import numpy as np
 
-from agents.offline.base import Evidence, OfflineAgent
-from agents.shared.setup import Refit, choose_constants, require_small_dim, utility_bound
-from mnl_gym.agent import Problem
-from mnl_gym.model.arrays import Floats, positive
-from mnl_gym.model.assortment import optimum
-from mnl_gym.model.boundary import likelihood_ratio, maximise
-from mnl_gym.model.choice import softmax
-from mnl_gym.model.likelihood import feature_shape, newton_fit
-from mnl_gym.model.pessimism import DELTA, distinct_rows
-from mnl_gym.model.rules import at_most
+from agents.offline.base import Evidence, LinearAgent
+from mnl_gym import Problem, confidence
+from mnl_gym.model import newton_fit
+from mnl_gym.toolkit import Floats, Refit, choose_constants, positive, utility_bound
+from mnl_gym.toolkit.kernels import softmax
 
 ALTERNATIONS = 30
 
@@ -40,17 +35,19 @@ ALTERNATIONS = 30
 class Constants:
     slack: float  #: nα, by which the summed negative log-likelihood may exceed its least
     ridge: float  #: λ, in the features' shape
+    radius_scale: float = 1.0  #: multiplies the set's radius, √(2nα)
 
 
 def theory(problem: Problem) -> Constants:
-    return Constants(problem.dim * math.log(max(utility_bound(problem), 1) / DELTA), ridge=0.01)
+    slack = problem.dim * math.log(max(utility_bound(problem), 1) / confidence.DELTA)
+    return Constants(slack, ridge=0.01)
 
 
 TUNED = Constants(slack=4.5, ridge=0.01)
 GRID = {"slack": (0.5, 2.0, 4.5, 10.0), "ridge": (0.01, 0.1, 0.3, 1.0)}
 
 
-class Pasta(OfflineAgent):
+class Pasta(LinearAgent):
     """Assortment-wise pessimism over a likelihood-ratio set."""
 
     grid = GRID
@@ -63,8 +60,7 @@ class Pasta(OfflineAgent):
         refit: Refit = 2.0,
         **overrides: Any,
     ) -> None:
-        super().__init__(problem, refit)
-        require_small_dim(problem)
+        super().__init__(problem, refit, unit_free=True)
         self.constants = choose_constants(constants, overrides, TUNED, lambda: theory(problem))
         positive("ridge", self.constants.ridge)
 
@@ -72,23 +68,22 @@ class Pasta(OfflineAgent):
         data, x, revenues = evidence.data, evidence.features, evidence.revenues
         if revenues is None:
             raise ValueError("pasta weighs whole assortments, so the log needs revenues")
-        ridge = self.constants.ridge * feature_shape(np.concatenate((x, distinct_rows(data))))
-        theta, least, _, _ = newton_fit(data, ridge, np.zeros(len(ridge)))
-        measure = partial(likelihood_ratio, data, ridge, least)
-        centre, radius = measure(theta), math.sqrt(2 * self.constants.slack)
+        c, outside = self.constants, self._shop.outside
+        ridge = confidence.weak_ridge(data, c.ridge, x)
+        self._mean = theta = newton_fit(data, ridge, np.zeros(len(ridge)))[0]
+        radius = c.radius_scale * math.sqrt(2 * c.slack)
+        region = confidence.LikelihoodSet(theta, radius, data, ridge)
 
         models, tried, best = [theta], set(), -math.inf
         self._models = np.array(models)  # those whose least utilities led to the recommendation
         utilities = x @ theta
         for _ in range(ALTERNATIONS):
-            items = optimum(
-                utilities, revenues, at_most(self._problem.capacity), self._outside, 0.0
-            )
+            items = self._shop.best({"revenues": revenues}, utilities)
             if len(items) == 0 or items.tobytes() in tried:
                 break
             tried.add(items.tobytes())
-            harm = partial(_harm, x[items], revenues[items] / revenues.max(), self._outside)
-            worst = maximise(harm, measure, centre, radius)
+            harm = partial(_harm, x[items], revenues[items] / revenues.max(), outside)
+            worst = region.argmax(harm)
             if (guarantee := -harm(worst)[0]) > best:
                 best, self._models = guarantee, np.array(models)
             models.append(worst)

@@ -16,19 +16,17 @@ from typing import Any
 import numpy as np
 
 from agents.offline.base import Evidence, OfflineAgent
-from agents.shared.estimate import REFIT
-from agents.shared.setup import Refit, choose_constants
-from mnl_gym.agent import Problem
-from mnl_gym.model.arrays import Floats, positive
-from mnl_gym.model.pessimism import DELTA
+from mnl_gym import Problem, confidence
+from mnl_gym.toolkit import REFIT, Floats, Refit, choose_constants, positive
 
 
 @dataclass(frozen=True)
 class Constants:
     level: float  #: log(1/δ)
+    radius_scale: float = 1.0  #: multiplies the distance from an item's share to its bound
 
 
-THEORY = Constants(level=math.log(1 / DELTA))
+THEORY = Constants(level=math.log(1 / confidence.DELTA))
 TUNED = Constants(level=3.03)
 GRID = {"level": tuple(round(0.1 * 1.3**k, 2) for k in range(16))}
 
@@ -57,7 +55,8 @@ class RankBreaking(OfflineAgent):
         met, level = n > 0, self.constants.level
         p, n = evidence.bought[met] / n[met], n[met]
         least = np.zeros(len(met) + 1)  # the last stands for an item outside the catalogue
-        least[:-1][met] = np.maximum(0.0, p - np.sqrt(2 * p * (1 - p) * level / n) - level / n)
+        radius = np.sqrt(2 * p * (1 - p) * level / n) + level / n
+        least[:-1][met] = np.clip(p - self.constants.radius_scale * radius, 0.0, 1 - 1e-12)
         with np.errstate(divide="ignore"):
             self._by_item: Floats = evidence.data.outside + np.log(least / (1 - least))
 

@@ -5,6 +5,8 @@ from .checked import newton_fit as newton_fit
 from .choice import choice_probabilities as choice_probabilities
 from .choice import expected_revenue as expected_revenue
 from .choice import sample_choices as sample_choices
+from .guarantees import coverage_bound as coverage_bound
+from .guarantees import gap_bound as gap_bound
 from .likelihood import Choices as Choices
 from .mixture import best_mixture_assortment as best_mixture_assortment
 from .nested import NestedLogit as NestedLogit

@@ -16,21 +16,43 @@ from mnl_gym.model.arrays import Floats, Ints, positive, probability, whole
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.likelihood import Choices
 from mnl_gym.model.mirror import every_round_constants, mirror_step, radius_2024, radius_2025
-from mnl_gym.model.pessimism import DELTA, RIDGE, BurnIn, distinct_rows, estimate
+from mnl_gym.model.pessimism import (
+    DELTA,
+    RIDGE,
+    BurnIn,
+    distinct_rows,
+    estimate,
+    lcb_utilities,
+    require_log,
+    weak_ridge,
+)
 from mnl_gym.model.quantities import kappa_bound
-from mnl_gym.model.regions import Band, ConditionalBand, Ellipsoid, GradientSet, Region
+from mnl_gym.model.regions import (
+    Band,
+    ConditionalBand,
+    Ellipsoid,
+    GradientSet,
+    LikelihoodSet,
+    Region,
+)
 from mnl_gym.model.seeds import stream
 
 __all__ = [
+    "DELTA",
+    "RIDGE",
+    "VANISHING_RIDGE",
     "Band",
     "BurnIn",
     "ConditionalBand",
     "Ellipsoid",
     "GradientSet",
+    "LikelihoodSet",
     "Region",
+    "distinct_rows",
     "every_round_constants",
     "gradient_set",
     "kappa_interval",
+    "lcb_utilities",
     "lemma9_radius",
     "lemma9_ridge",
     "mirror_ellipsoid",
@@ -38,6 +60,7 @@ __all__ = [
     "radius_2025",
     "theorem1_interval",
     "tuned_interval",
+    "weak_ridge",
 ]
 
 #: Stands for no ridge. The paper's Section 4 takes "λ very close to 0".
@@ -62,10 +85,15 @@ def tuned_interval(
 ) -> Band:
     """The large-sample interval: a normal quantile of standard errors, with a weak ridge.
 
-    `n_bounds` one-sided bounds share δ: by default both ends for every item of the catalogue.
+    Args:
+        log: a `ChoiceLog`.
+        delta: the chance that the region fails.
+        ridge: the reciprocal of a typical utility's prior variance.
+        n_bounds: how many one-sided bounds share δ; by default both ends for every item.
     """
+    require_log(log)
     bounds = 2 * len(log.features) if n_bounds is None else whole("n_bounds", n_bounds, 0)
-    theta, hessian = estimate(log.data, pessimism.weak_ridge(log.data, ridge))
+    theta, hessian = estimate(log.data, weak_ridge(log.data, ridge))
     return Band(theta, pessimism.tuned_radius(bounds, delta), hessian)
 
 
@@ -75,8 +103,15 @@ def theorem1_interval(
     """Han, Blanchet and Zhou's Theorem 1, for choices that are independent given the offers.
 
     The theorem's Hessian is at the truth. This one is at the estimate, so the radius is doubled,
-    as in their Algorithm 1, and `burn_in` is an estimate too. A ridge needs `theta_bound`.
+    as in their Algorithm 1, and `burn_in` is an estimate too.
+
+    Args:
+        log: a `ChoiceLog`.
+        delta: the chance that the region fails.
+        ridge: λ. Any but 0 needs `theta_bound`.
+        theta_bound: a bound on ‖θ‖, in the log's own units.
     """
+    require_log(log)
     bias = 0.0
     if positive("ridge", ridge, or_zero=True):
         bias = math.sqrt(ridge) * _utility_bound(log, theta_bound)
@@ -94,7 +129,14 @@ def kappa_interval(
 
     Give `kappa`, or `theta_bound` for its worst case. The burn-in is λ_min(V) ≥ d²/κ⁴, in the
     form that Han, Blanchet and Zhou quote; the factor 5 is not checked against the source.
+
+    Args:
+        log: a `ChoiceLog`.
+        delta: the chance that the region fails.
+        theta_bound: a bound on ‖θ‖, in the log's own units.
+        kappa: a lower bound on every p_i p_0.
     """
+    require_log(log)
     data, unit = log.data, _identity(log)
     if kappa is None:
         bound = _utility_bound(log, theta_bound)
@@ -114,7 +156,14 @@ def kappa_interval(
 
 
 def gradient_set(log: Log, delta: float = DELTA, *, theta_bound: float | None) -> GradientSet:
-    """Lemma 9's set (26), after Perivier and Goyal (2022). It allows adaptive offers."""
+    """Lemma 9's set (26), after Perivier and Goyal (2022). It allows adaptive offers.
+
+    Args:
+        log: a `ChoiceLog`.
+        delta: the chance that the region fails.
+        theta_bound: a bound on ‖θ‖, in the log's own units.
+    """
+    require_log(log)
     data, bound = log.data, _utility_bound(log, theta_bound)
     dim = data.features.shape[1]
     ridge = lemma9_ridge(dim, bound) * _identity(log)
@@ -129,9 +178,14 @@ def mirror_ellipsoid(
 ) -> Ellipsoid:
     """Lee and Oh (2025), Theorem 1: one pass of online mirror descent. It allows adaptive offers.
 
-    A log of counts has no order, so `seed` shuffles its customers; that needs offers that did not
-    depend on earlier choices.
+    Args:
+        log: a `ChoiceLog`.
+        delta: the chance that the region fails.
+        theta_bound: a bound on ‖θ‖, in the log's own units.
+        seed: shuffles the customers of a log of counts, which has no order. That needs offers that
+            did not depend on earlier choices.
     """
+    require_log(log)
     data, unit = log.data, _identity(log)
     bound = _utility_bound(log, theta_bound)
     step_size, ridge = every_round_constants(len(unit), bound)
@@ -145,12 +199,25 @@ def mirror_ellipsoid(
 
 
 def lemma9_ridge(dim: int, bound: float) -> float:
-    """Lemma 9's λ, for features in the unit ball and ‖θ‖ ≤ `bound`."""
+    """Lemma 9's λ, for features in the unit ball and ‖θ‖ ≤ `bound`.
+
+    Args:
+        dim: d, the number of features.
+        bound: W.
+    """
     return math.sqrt(dim / max(bound, 1e-12))
 
 
 def lemma9_radius(customers: float, dim: int, capacity: int, bound: float, delta: float) -> float:
-    """The right-hand side of (26)."""
+    """The right-hand side of (26), for features in the unit ball.
+
+    Args:
+        customers: n, those in the log.
+        dim: d, the number of features.
+        capacity: K, the most items in an offer.
+        bound: W, the bound on ‖θ‖.
+        delta: the chance that the set misses θ.
+    """
     return (
         4 * math.sqrt(dim * (1 + bound)) * math.log(4 * capacity * max(customers, 1) * dim / delta)
     )

@@ -41,21 +41,42 @@ class BurnIn(NamedTuple):
         return (self.width / self.limit) ** 2
 
 
+def require_log(log: object) -> None:
+    """Refuse what is no log, and a log with so many terms that its features are sparse."""
+    data = getattr(log, "data", None)
+    if not isinstance(data, Choices):
+        raise ValueError(f"log must be a ChoiceLog, not {type(log).__name__}")
+    if not isinstance(data.features, np.ndarray):
+        raise ValueError(f"only fit takes a log with {data.features.shape[1]:,} terms")
+
+
 def shown_items(data: Choices, row_items: Ints, n_items: int) -> NDArray[np.bool_]:
     """Whether any customer saw each item, when row k of `data` is the item `row_items[k]`."""
     return np.bincount(row_items, np.repeat(data.visits, np.diff(data.starts)), n_items) > 0
 
 
 def distinct_rows(data: Choices) -> Floats:
-    """The distinct feature vectors that customers saw. The paper's N_eff is their number."""
+    """The distinct feature vectors that customers saw. The paper's N_eff is their number.
+
+    Args:
+        data: a log's `data`.
+    """
     rows = data.features[shown_items(data, data.rows, len(data.features))] + 0.0  # -0.0 is 0.0
     keys = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
     return rows[np.unique(keys, return_index=True)[1]]
 
 
-def weak_ridge(data: Choices, strength: float = RIDGE) -> Floats:
-    """A ridge matrix shaped like the features shown, so that their units do not matter."""
-    return positive("ridge", strength) * feature_shape(distinct_rows(data))
+def weak_ridge(data: Choices, strength: float = RIDGE, catalogue: Floats | None = None) -> Floats:
+    """A ridge matrix shaped like the features shown, so that their units do not matter.
+
+    Args:
+        data: a log's `data`.
+        strength: the reciprocal of a typical utility's prior variance.
+        catalogue: `(N, d)` further rows for the ridge to cover, such as items never shown.
+    """
+    rows = distinct_rows(data)
+    rows = rows if catalogue is None else np.concatenate((catalogue, rows))
+    return positive("ridge", strength) * feature_shape(rows)
 
 
 def estimate(data: Choices, ridge: Floats | None = None) -> Estimate:

@@ -3,14 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mnl_gym.model.arrays import Floats, floats
-from mnl_gym.model.boundary import gradient_norm, maximise
-from mnl_gym.model.likelihood import Choices
+from mnl_gym.model.boundary import Local, Objective, gradient_norm, likelihood_ratio, maximise
+from mnl_gym.model.likelihood import Choices, penalised
 from mnl_gym.model.pessimism import BurnIn, standard_errors
 
 
@@ -22,15 +22,27 @@ class Region(ABC):
     radius: float
 
     def lower(self, features: ArrayLike) -> Floats:
-        """Each row's least utility."""
+        """Each row's least utility.
+
+        Args:
+            features: `(k, d)`.
+        """
         return -self._greatest(-self._checked("features", features, 2))
 
     def upper(self, features: ArrayLike) -> Floats:
-        """Each row's greatest utility."""
+        """Each row's greatest utility.
+
+        Args:
+            features: `(k, d)`.
+        """
         return self._greatest(self._checked("features", features, 2))
 
     def interval(self, features: ArrayLike) -> tuple[Floats, Floats]:
-        """`lower` and `upper`."""
+        """`lower` and `upper`.
+
+        Args:
+            features: `(k, d)`.
+        """
         return self.lower(features), self.upper(features)
 
     @abstractmethod
@@ -65,30 +77,68 @@ class Ellipsoid(Band):
     """Every θ within `radius` of the estimate in the norm of `matrix`."""
 
     def contains(self, theta: ArrayLike) -> bool:
+        """Whether the set holds this point.
+
+        Args:
+            theta: `(d,)`.
+        """
         offset = self._checked("theta", theta, 1) - self.theta
         return bool(offset @ self.matrix @ offset <= self.radius**2)
 
 
 @dataclass(frozen=True, eq=False)
-class GradientSet(Region):
+class _SearchedSet(Region):
+    """Every θ at which a measure of the misfit to `data` is at most `radius` squared."""
+
+    data: Choices
+    ridge: Floats  #: `(d, d)`
+
+    def contains(self, theta: ArrayLike) -> bool:
+        """Whether the set holds this point.
+
+        Args:
+            theta: `(d,)`.
+        """
+        return math.sqrt(self._measure(self._checked("theta", theta, 1)).value) <= self.radius
+
+    def argmax(self, objective: Objective) -> Floats:
+        """A θ in the set at which a function is locally greatest.
+
+        Args:
+            objective: takes θ, and returns its value and gradient there.
+        """
+        return maximise(objective, self._measure, self._centre, self.radius)
+
+    @abstractmethod
+    def _measure(self, theta: Floats) -> Local: ...
+
+    @cached_property
+    def _centre(self) -> Local:
+        return self._measure(self.theta)
+
+    def _greatest(self, features: Floats) -> Floats:
+        return np.array([x @ self.argmax(partial(_utility, x)) for x in features])
+
+
+class GradientSet(_SearchedSet):
     """Set (26): every θ whose penalised gradient has norm at most `radius` in that θ's H⁻¹.
 
     The set is not convex. A bound comes from a local search, so the set reaches at least that far.
     """
 
-    data: Choices
-    ridge: Floats
+    def _measure(self, theta: Floats) -> Local:
+        return gradient_norm(self.data, self.ridge, theta)
 
-    def contains(self, theta: ArrayLike) -> bool:
-        point = gradient_norm(self.data, self.ridge, self._checked("theta", theta, 1))
-        return math.sqrt(point.value) <= self.radius
 
-    def _greatest(self, features: Floats) -> Floats:
-        measure = partial(gradient_norm, self.data, self.ridge)
-        centre = measure(self.theta)
-        return np.array(
-            [x @ maximise(partial(_utility, x), measure, centre, self.radius) for x in features]
-        )
+class LikelihoodSet(_SearchedSet):
+    """Every θ whose penalised negative log-likelihood is within `radius`² / 2 of the estimate's."""
+
+    @cached_property
+    def _least(self) -> float:
+        return penalised(self.data, self.ridge, self.theta)[0]
+
+    def _measure(self, theta: Floats) -> Local:
+        return likelihood_ratio(self.data, self.ridge, self._least, theta)
 
 
 def _utility(x: Floats, theta: Floats) -> tuple[float, Floats]:

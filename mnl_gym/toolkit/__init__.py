@@ -16,6 +16,7 @@ from mnl_gym.toolkit.estimate import Estimate
 from mnl_gym.toolkit.history import History
 from mnl_gym.toolkit.learner import Learner
 from mnl_gym.toolkit.limits import (
+    checked_log,
     require_fixed_design,
     require_no_rules,
     require_online,
@@ -37,6 +38,7 @@ __all__ = [
     "Rules",
     "Shop",
     "Units",
+    "checked_log",
     "choose_constants",
     "floats",
     "growth_factor",

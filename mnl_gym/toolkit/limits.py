@@ -1,6 +1,7 @@
 """Refusals of problems that an agent cannot serve. Each raises `Unsupported`, with the reason."""
 
 from mnl_gym.agent import Problem, Unsupported
+from mnl_gym.logs.log import ChoiceLog, checked
 
 #: Agents that estimate theta factor a d × d matrix every round.
 MAX_DIM = 2_000
@@ -45,3 +46,12 @@ def require_small_dim(problem: Problem) -> None:
     """
     if problem.dim > MAX_DIM:
         raise Unsupported(f"this agent serves at most {MAX_DIM:,} features, not {problem.dim:,}")
+
+
+def checked_log(log: object) -> ChoiceLog:
+    """The argument of an offline agent's `fit`, if it is a log whose features are a plain array.
+
+    Args:
+        log: anything else raises `ValueError`.
+    """
+    return checked(log)

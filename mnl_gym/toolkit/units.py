@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Observation, Problem
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.arrays import Floats, Ints, floats
 from mnl_gym.model.jit import kernel, summing_kernel
 from mnl_gym.model.likelihood import feature_shape
 from mnl_gym.model.linalg import cholesky, widths
@@ -47,6 +48,7 @@ class Units:
         self.metric: Floats = np.eye(d) * problem.feature_bound**2  #: `(d, d)`
         self.centre: Floats = np.zeros(d)  #: `(d,)` the θ that ridges shrink towards
         self._settled = not unit_free  # whether the metric is final
+        self._placed = not unit_free  # whether the offsets and the centre are
         self._watchers: list[Callable[[], None]] = []
         self._constant: Floats = np.zeros(d)  # the θ that gives every item a utility of 1
         self._offsets: Floats | None = None
@@ -63,7 +65,7 @@ class Units:
             obs: as given to `act`.
         """
         features, revenues, rules = self.shop.catalogue(obs)
-        if not (self._settled or self._seen):
+        if not self._placed:
             self._find_origin(features)
         if self._offsets is not None:
             features = _shifted(features, self._constant, self._offsets)
@@ -86,6 +88,19 @@ class Units:
             shown = _shifted(shown, self._constant, self._offsets)
         return items, shown, slot
 
+    def coordinates(self, features: ArrayLike) -> Floats:
+        """Any rows of features in these coordinates. The first rows given must be the catalogue.
+
+        Args:
+            features: `(k, d)` the user's own features.
+        """
+        rows = floats("features", features, 2)
+        if rows.shape[1] != self.problem.dim:
+            raise ValueError(f"features has {rows.shape[1]} columns, not {self.problem.dim}")
+        if len(rows) and not self._placed:
+            self._find_origin(rows)
+        return rows if self._offsets is None else _shifted(rows, self._constant, self._offsets)
+
     def coefficients(self, theta: Floats) -> Floats:
         """The coefficients of the user's own features.
 
@@ -105,6 +120,7 @@ class Units:
         self._watchers.append(changed)
 
     def _find_origin(self, features: Floats) -> None:
+        self._placed = True
         far = np.ptp(features, axis=0) < 0.1 * np.abs(features[0])
         self._constant = _constant(features, far, self.problem.fixed_design)
         self.centre = self.shop.outside * self._constant

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -161,6 +162,37 @@ def test_an_item_never_shown_gets_no_attraction_in_any_catalogue(name):
     other = agent.attractions([log.features[5], log.features[1], [0.3, 0.1]])
     assert other[:2] == pytest.approx(own[[5, 1]])
     assert other[2] == 0
+
+
+@pytest.mark.parametrize("name", OFFLINE)
+def test_a_date_sized_offset_changes_no_attraction(name):
+    dates, attractions = np.array([3.0, 17, 9, 28, 0, 12]), []
+    for start in (0, 20_260_101):
+        x = np.column_stack((np.ones(6), start + dates))
+        env = replay(features=x, theta=[-0.5 - start / 32, 1 / 32], capacity=2, horizon=500)[0]
+        attractions.append(fitted(name, env).attractions(x))
+    assert attractions[1] == pytest.approx(attractions[0], rel=1e-3)
+
+
+@pytest.mark.parametrize("name", OFFLINE)
+def test_radius_scale_goes_from_the_estimate_to_more_caution(name):
+    env, _, log = replay(horizon=600, **SMALL)
+    none, some, more = (fitted(name, env, radius_scale=scale) for scale in (0, 1, 2))
+    totals = [each.attractions(log.features).sum() for each in (none, some, more)]
+    assert totals[0] > totals[1] > totals[2] or name == "pasta"  # which may keep its estimate
+    if name != "rank-breaking":
+        assert none.attractions(log.features) == pytest.approx(np.exp(log.features @ none.theta))
+        assert none.theta == pytest.approx(
+            reference.ridge_fit(rounds_of(log), 0 * np.eye(2))[0], abs=0.02
+        )
+
+
+def test_rank_breaking_leaves_out_customers_who_had_to_buy():
+    log = ChoiceLog.from_arrays([[1.0]], [[0]] * 3, [0, 1, 0], [1.0], weights=[50, 50, 900])
+    log = replace(log, data=log.data._replace(forced=np.array([False, False, True])))
+    env = replay(features=[[1.0]], horizon=10)[0]
+    agent = fitted("rank-breaking", env, log, radius_scale=0)
+    assert agent.attractions([[1.0]]) == pytest.approx(1)
 
 
 def test_rank_breaking_bounds_hold_at_their_level():

@@ -152,6 +152,10 @@ def test_theorems_1_and_2_hold_after_the_burn_in():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda log: confidence.tuned_interval(log.features), "must be a ChoiceLog"),
+        (lambda log: model.kappa([], 2), "utilities"),
+        (lambda log: model.kappa_bound(np.nan, 2), "utility_bound"),
+        (lambda log: model.item_coverage(log.features, [0, 0, 0], np.eye(2)), "hessian"),
         (lambda log: confidence.tuned_interval(log, 1.0), "delta"),
         (lambda log: confidence.tuned_interval(log).lower([[1.0]]), "3 features"),
         (lambda log: confidence.theorem1_interval(log, ridge=1), "theta_bound"),

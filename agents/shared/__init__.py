@@ -1,1 +1,0 @@
-"""What several agents have in common."""
