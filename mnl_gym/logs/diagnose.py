@@ -67,9 +67,10 @@ def collinearity(data: Choices, spread: Floats, names: Sequence[str]) -> str | N
 
 def never_bought(log: ChoiceLog, data: Choices) -> str | None:
     """The commonest separation, found without fitting: a feature that only unbought rows have."""
-    x, sold = data.features, data.rows[data.bought > 0]
-    if magnitudes(x[sold[:1000]]).all():
+    x, early = data.features, slice(20_000)
+    if len(sold := data.rows[early][data.bought[early] > 0]) and magnitudes(x[sold]).all():
         return None
+    sold = data.rows[data.bought > 0]
     shown = np.bincount(data.rows, np.repeat(data.visits, log.sizes), x.shape[0]) @ x
     low, high = _range(x)
     unsold = (np.bincount(sold, minlength=x.shape[0]) @ x == 0) & (low >= 0) & (shown > 0)

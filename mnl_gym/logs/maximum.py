@@ -57,7 +57,7 @@ def maximise(log: ChoiceLog, data: Choices, penalty: Floats | None) -> Point:
         if reason := diagnose.never_bought(log, data):
             raise NoEstimate(reason)
         # A sample shows that the columns are independent, and starts the search near its end.
-        if (stride := min(16, n // (200 * d))) >= 4 and d < SPARSE_TERMS:
+        if (stride := min(24, n // (200 * d))) >= 4 and d < SPARSE_TERMS:
             sample = some_situations(data, np.arange(0, n, stride))[0]
             gathered = sample.features.take(sample.rows, axis=0)
             sample = sample._replace(features=gathered, rows=np.arange(len(gathered)))

@@ -39,6 +39,10 @@ def floats(
 
 def indices(name: str, value: ArrayLike, ndim: int, most: int) -> Ints:
     """A copy of `value` as whole numbers from 0 to `most`."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "i" and value.ndim == ndim:
+        in_range = value.size and 0 <= value.min() <= value.max() <= most
+        if in_range:
+            return np.array(value, np.int64, order="C")
     array = floats(name, value, ndim)
     wrong = (array < 0) | (array > most) | (array != np.floor(array))
     if wrong.any():

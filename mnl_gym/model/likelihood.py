@@ -11,6 +11,8 @@ from mnl_gym.model.choice import softmax
 from mnl_gym.model.jit import kernel, summing_kernel
 from mnl_gym.model.linalg import add_outer, add_scaled, cholesky, dot, matvec, solve
 
+_BATCH = 256
+
 
 class Choices(NamedTuple):
     """All that the likelihood needs: n offers with R rows in all, and what sold in each.
@@ -48,56 +50,69 @@ def derivatives(data: Choices, theta: Floats) -> tuple[float, Floats, Floats]:
     widest = 0
     for s in range(len(visits)):
         widest = max(widest, starts[s + 1] - starts[s])
-    scratch, mean = np.empty(widest), np.empty(d)
-    centred, filled = np.empty((d, widest + 257)), 0
+    # Options, buying nothing included, are laid side by side and summed a few hundred at a time.
+    room, filled = widest + _BATCH + 1, 0
+    centred, shares, sold = np.empty((d, room)), np.empty(room), np.empty(room)
     for s in range(len(visits)):
         first, size = starts[s], starts[s + 1] - starts[s]
         if size == 0:
             continue
-        p = scratch[:size]
         idle, outside = visits[s], outside_of(data, s)
+        begin, end = np.uint64(filled), np.uint64(filled + size)  # unsigned indices are faster
         for j in range(size):
-            row, u = rows[first + j], 0.0
+            row, k, u = np.uint64(rows[first + j]), np.uint64(filled + j), 0.0
             for a in range(d):
+                centred[a, k] = features[row, a]
                 u += features[row, a] * theta[a]
-            p[j] = u
-            loss -= bought[first + j] * u
-            idle -= bought[first + j]
-        p_0, log_total = softmax(p, outside)
+            shares[k], sold[k] = u, bought[first + j]
+            loss -= sold[k] * u
+            idle -= sold[k]
+        p_0, log_total = softmax(shares[begin:end], outside)
         loss += visits[s] * log_total
+        for a in range(d):
+            mean = 0.0
+            for i in range(begin, end):
+                mean += shares[i] * centred[a, i]
+            for i in range(begin, end):
+                centred[a, i] -= mean
+            centred[a, end] = -mean
+        for i in range(begin, end):
+            shares[i] *= visits[s]
+        filled += size
         if outside > -math.inf:
             loss -= idle * outside
-        for a in range(d):
-            mean[a] = 0.0
-        for j in range(size):
-            row, share, residual = rows[first + j], p[j], visits[s] * p[j] - bought[first + j]
-            for a in range(d):
-                mean[a] += share * features[row, a]
-                gradient[a] += residual * features[row, a]
-        for j in range(size):
-            row, root = rows[first + j], math.sqrt(visits[s] * p[j])
-            for a in range(d):
-                centred[a, filled + j] = root * (features[row, a] - mean[a])
-        root = math.sqrt(visits[s] * p_0)
-        for a in range(d):
-            centred[a, filled + size] = root * mean[a]
-        filled += size + 1
-        if filled > 256:
-            _add_gram(hessian, centred, filled)
+            shares[end], sold[end] = visits[s] * p_0, idle
+            filled += 1
+        if filled > _BATCH:
+            _add_options(gradient, hessian, centred, shares[:filled], sold)
             filled = 0
-    _add_gram(hessian, centred, filled)
+    _add_options(gradient, hessian, centred, shares[:filled], sold)
     return loss, gradient, hessian
 
 
 @summing_kernel
-def _add_gram(matrix: Floats, columns: Floats, count: int) -> None:
-    for a in range(len(matrix)):
-        for b in range(a + 1):
-            total = 0.0
-            for k in range(count):
-                total += columns[a, k] * columns[b, k]
-            matrix[a, b] += total
-            matrix[b, a] = matrix[a, b]
+def _add_options(
+    gradient: Floats, hessian: Floats, x: Floats, expected: Floats, sold: Floats
+) -> None:
+    """Add the terms of some options, whose centred features are the columns of `x`."""
+    d = len(gradient)
+    for a in range(d):
+        total = 0.0
+        for k in range(len(expected)):
+            total += sold[k] * x[a, k]
+        gradient[a] -= total
+    for a in range(0, d, 2):  # four entries at a time, which halves the reads from memory
+        for b in range(0, a + 1, 2):
+            a2, b2 = min(a + 1, d - 1), min(b + 1, d - 1)
+            p, q, r, s = hessian[a, b], hessian[a, b2], hessian[a2, b], hessian[a2, b2]
+            for k in range(len(expected)):
+                upper, lower = expected[k] * x[a, k], expected[k] * x[a2, k]
+                p, q = p + upper * x[b, k], q + upper * x[b2, k]
+                r, s = r + lower * x[b, k], s + lower * x[b2, k]
+            hessian[a, b] = hessian[b, a] = p
+            hessian[a, b2] = hessian[b2, a] = q
+            hessian[a2, b] = hessian[b, a2] = r
+            hessian[a2, b2] = hessian[b2, a2] = s
 
 
 @kernel
