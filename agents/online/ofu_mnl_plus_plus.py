@@ -125,8 +125,7 @@ class OfuMnlPlusPlus:
         self.planner = MirrorDescent(units, c.ridge, c.step_size, c.bound)  # line 1
         self.warmer = MirrorDescent(units, c.warm_ridge, c.warm_step_size, c.bound)
         self._awaited: list[tuple[int, Floats]] = []  # warm-up offers that have no outcome yet
-        self._widest: tuple[int, float] | None = None  # kept while it cannot change
-        self._repeats = problem.fixed_design and not problem.availability
+        self._ceiling = math.inf  # no item can be wider until H^w changes, which spares line 4
         self._reach = min(c.bound, _reach(units))
         units.watch(self._follow_units)
 
@@ -149,18 +148,13 @@ class OfuMnlPlusPlus:
         c, planner = self.constants, self.planner
         features, revenues, rules = self._units.catalogue(obs)  # line 3
 
-        if self._warm_up:
-            if self._widest is None or not self._repeats:
-                self._widest = _widest_item(features, rules, self._warm_hessian())
-            item, width = self._widest
-            if c.threshold is None:
-                warming = 6 * math.sqrt(2) * self.warm_radius * width >= 1  # line 4
-            else:
-                warming = width >= c.threshold and width > 0
-            if warming:
+        if self._warm_up and self._too_wide(self._ceiling):
+            item, width = _widest_item(features, rules, self._warm_hessian())
+            if self._too_wide(width):  # line 4
                 self._awaited.append((item, features[[item]]))
-                self._widest = None
                 return np.array([item])  # line 5
+            if self._ceiling == math.inf:
+                self._ceiling = self._widest_possible(width)
 
         radius = self._schedule(c.step_size, c.ridge) if c.radius is None else c.radius
         radius, outside = float(c.radius_scale * radius), self._units.shop.outside
@@ -171,10 +165,19 @@ class OfuMnlPlusPlus:
     def update(self, obs: Observation) -> None:
         if self._awaited and self._answers_warm_up(obs):
             self.warmer.update(obs)  # line 6
-            self.planner.confine(self.warmer, self.warm_radius)  # line 7
-            self._widest = None
+            self._confine()  # line 7
         else:
             self.planner.update(obs)  # line 11
+
+    def _too_wide(self, width: float) -> bool:
+        if (threshold := self.constants.threshold) is None:
+            return 6 * math.sqrt(2) * self.warm_radius * width >= 1
+        return width >= threshold and width > 0
+
+    def _confine(self) -> None:
+        self._ceiling = math.inf
+        if self.warmer.customers:
+            self.planner.confine(self.warmer, self.warm_radius)
 
     def _schedule(self, step_size: float, ridge: float) -> float:
         c, t = self.constants, self.planner.customers + self.warmer.customers + 1
@@ -186,6 +189,13 @@ class OfuMnlPlusPlus:
         for _, shown in self._awaited:
             add_round(hessian, 1.0, shown, 0, self.warmer.mean, self._units.shop.outside)
         return hessian
+
+    def _widest_possible(self, widest_now: float) -> float:
+        """A bound on the width of any item in a later round."""
+        if self._problem.fixed_design and not self._problem.availability:
+            return widest_now
+        least = _eigenvalues(self._units, self.warmer.hessian)[0]
+        return self._problem.feature_bound / math.sqrt(max(least, 1e-300))
 
     def _answers_warm_up(self, obs: Observation) -> bool:
         """Whether this outcome is that of a warm-up offer, which is then awaited no longer."""
@@ -199,18 +209,25 @@ class OfuMnlPlusPlus:
     def _follow_units(self) -> None:
         """ζ depends on the units' metric, which has just changed."""
         self._reach = min(self.constants.bound, _reach(self._units))
-        if self.warmer.customers:
-            self.planner.confine(self.warmer, self.warm_radius)
+        self._confine()
 
 
 def _reach(units: Units) -> float:
     """How far `theta_bound` lets θ lie from the units' centre, in the norm of their metric."""
     if (bound := units.problem.theta_bound) is None:
         return math.inf
-    to_user = np.column_stack([units.coefficients(row) for row in np.eye(len(units.centre))])
-    from_user = np.linalg.inv(to_user)
-    stretch = np.linalg.eigvalsh(from_user.T @ units.metric @ from_user)[-1]
+    stretch = _eigenvalues(units, units.metric)[-1]
     return bound * math.sqrt(stretch) + math.sqrt(units.centre @ units.metric @ units.centre)
+
+
+def _eigenvalues(units: Units, matrix: Floats) -> Floats:
+    """Those of a matrix in the units' coordinates, once it is written for the user's features.
+
+    The problem's bounds are on those features. Eigenvalues that rounding could explain become 0.
+    """
+    from_user = np.linalg.inv(np.array([units.coefficients(row) for row in np.eye(len(matrix))]))
+    values: Floats = np.linalg.eigvalsh(from_user @ matrix @ from_user.T)
+    return values * (values > 1e-9 * values[-1])
 
 
 @kernel

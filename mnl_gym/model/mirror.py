@@ -6,9 +6,20 @@ The radii are for features in the unit ball and `‖θ‖ ≤ bound`.
 import math
 
 from mnl_gym.model.arrays import Floats
-from mnl_gym.model.jit import kernel
+from mnl_gym.model.jit import kernel, lean_kernel
 from mnl_gym.model.likelihood import add_round
 from mnl_gym.model.linalg import add_scaled, cholesky, dot, matvec, solve
+
+
+@lean_kernel
+def _distance(point: Floats, centre: Floats, shape: Floats) -> float:
+    square = 0.0
+    for a in range(len(point)):
+        pull = 0.0
+        for b in range(len(point)):
+            pull += shape[a, b] * (point[b] - centre[b])
+        square += pull * (point[a] - centre[a])
+    return math.sqrt(square)
 
 
 @kernel
@@ -42,12 +53,12 @@ def project(point: Floats, metric: Floats, centre: Floats, shape: Floats, radius
     The answer is centre + (metric + μ shape)⁻¹ metric (point − centre) for some μ ≥ 0. Newton's
     method on the reciprocal of its norm approaches that μ from below (Moré and Sorensen).
     """
+    norm = _distance(point, centre, shape)
+    if not norm > radius:
+        return
     offset = point.copy()
     add_scaled(offset, -1.0, centre)
     pull = matvec(shape, offset)
-    norm = math.sqrt(dot(pull, offset))
-    if not norm > radius:
-        return
     target, system = matvec(metric, offset), metric.copy()
     lower = cholesky(system)
     for _ in range(100):

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from mnl_gym.agent import Observation, Problem
 from mnl_gym.model.arrays import Floats, Ints, flags, floats, indices
 from mnl_gym.model.assortment import optimum
-from mnl_gym.model.jit import kernel, summing_kernel
+from mnl_gym.model.jit import lean_kernel, summing_kernel
 from mnl_gym.model.rules import Rules, make_rules, only, random_offer
 
-_FLOAT, _INT = np.dtype(np.float64), np.dtype(np.int64)
+_ARRAY, _FLOAT, _INT = np.ndarray, np.dtype(np.float64), np.dtype(np.int64)
 
 
 class Shop:
@@ -124,8 +124,7 @@ def _array(obs: Observation, key: str, kind: np.dtype[Any], shape: tuple[int, ..
         value = obs[key]
     except (KeyError, TypeError, IndexError):
         raise ValueError(f"obs must be a dict with the key {key!r}") from None
-    is_array = type(value) is np.ndarray and value.dtype == kind
-    if is_array and (value.shape == shape or (shape is None and value.ndim == 1)):
+    if type(value) is _ARRAY and value.dtype == kind and value.shape == (shape or (value.size,)):
         return value
     if shape is None:
         return indices(key, value, 1, 2**53)
@@ -143,7 +142,7 @@ def _finite(values: Floats) -> bool:
     return total == 0.0
 
 
-@kernel
+@lean_kernel
 def _sound(features: Floats, revenues: Floats) -> bool:
     fine = _finite(features)
     for revenue in revenues:
@@ -151,7 +150,7 @@ def _sound(features: Floats, revenues: Floats) -> bool:
     return fine
 
 
-@kernel
+@lean_kernel
 def _usable(utilities: Floats, revenues: Floats) -> bool:
     fine = True
     for i in range(len(revenues)):
@@ -159,7 +158,7 @@ def _usable(utilities: Floats, revenues: Floats) -> bool:
     return fine
 
 
-@kernel
+@lean_kernel
 def _binary(values: Ints) -> bool:
     fine = True
     for value in values:
@@ -167,7 +166,7 @@ def _binary(values: Ints) -> bool:
     return fine
 
 
-@kernel
+@lean_kernel
 def _size(offered: Ints, features: Floats, n_items: int, choice: int, slot: int) -> int:
     """The number of items offered, or -1 if the observation contradicts itself."""
     size = 0

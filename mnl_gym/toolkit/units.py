@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Observation, Problem
 from mnl_gym.model.arrays import Floats, Ints, floats
-from mnl_gym.model.jit import kernel, summing_kernel
+from mnl_gym.model.jit import lean_kernel, summing_kernel
 from mnl_gym.model.likelihood import feature_shape
 from mnl_gym.model.linalg import cholesky, widths
 from mnl_gym.model.rules import Rules
@@ -138,11 +138,13 @@ class Units:
             return
         self._rows = rows = np.concatenate((self._rows, features))
         self.metric = _capped_shape(rows)
-        self._settled = self.problem.fixed_design
         self._limits = 4 * np.abs(rows).max(axis=0)
         self._factor = cholesky(self.metric)
         pivots = cholesky(rows.T @ rows).diagonal()
         self._spanning = bool(np.isfinite(pivots[self._limits > 0]).all())
+        # No later catalogue can outgrow limits that lie past the problem's bound on features.
+        roomy = self._spanning and bool(self._limits.min() >= self.problem.feature_bound)
+        self._settled = self.problem.fixed_design or (roomy and self._due == np.inf)
         for changed in self._watchers:
             changed()
 
@@ -195,7 +197,7 @@ def _shifted(features: Floats, constant: Floats, offsets: Floats) -> Floats:
     return shifted
 
 
-@kernel
+@lean_kernel
 def _within(features: Floats, limits: Floats) -> bool:
     fine = True
     for i in range(len(features)):
