@@ -23,7 +23,7 @@ from mnl_gym.model.likelihood import Choices
 MANY_GROUPS = 50
 #: A column of the situation, such as the store, is tried as a group if it has this many values.
 PANEL_GROUPS = 8
-#: Whole weights whose median is at most this are taken to count identical visits.
+#: Whole weights whose median is at most this, and none above its square, count identical visits.
 SMALL_WEIGHT = 10
 #: Past this many terms, one correction for few groups serves all of them.
 _SEPARATE_TERMS = 60
@@ -193,7 +193,7 @@ def _weights(log: ChoiceLog, shares: Floats, totals: Floats, terms: float) -> _V
     weights, data = log.data.visits, log.data
     if not (weights % 1).any():
         counted = "Weights are read as counts of customers. For a survey's, give customer too."
-        if np.median(weights[weights > 0]) <= SMALL_WEIGHT:
+        if np.median(weights[weights > 0]) <= SMALL_WEIGHT and weights.max() <= SMALL_WEIGHT**2:
             return (), 1.0, [counted]
         # To the model, two situations with the same total attraction made the same offer.
         offers = np.unique(totals.round(10), return_inverse=True)[1]

@@ -132,6 +132,10 @@ def test_wide_headers_name_just_the_items(layout):
     assert mnl_gym.fit(log).coef == pytest.approx(mnl_gym.fit(wide_log()).coef)
 
 
+def test_a_wide_item_is_spelt_as_where_it_was_bought():
+    assert wide_log("PRICE_{}", ["TEA", "COLA", "MILK"], ITEMS).items == tuple(sorted(ITEMS))
+
+
 def test_a_wide_column_that_nobody_bought():
     assert wide_log("price{}", [1, 2, 3], extra=["price4"]).items == ("1", "2", "3", "4")
     with pytest.raises(ValueError, match=r"'price_kefir' an item .* list of items"):

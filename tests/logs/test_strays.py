@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mnl_gym
 from tests.logs.shop import assert_same_fit, fixed_prices, purchases, read, shop
 
 TABLE = shop()
@@ -41,6 +42,12 @@ def test_a_mistyped_cell_of_a_catalogue_is_named():
     (note,) = read(VISITS, shown="shelf", catalog=with_typo).notes
     assert "'price' (catalogue row" in note
     assert "400 is 133 times" in note
+
+
+def test_a_mistyped_weight_is_named_and_does_not_narrow_the_errors():
+    fit = mnl_gym.fit(read(TABLE.assign(w=np.where(TABLE.visit == 0, 1000, 1)), weight="w"))
+    assert "'w', row 0 of the log: 1000 is 1,000 times" in fit.notes[0]
+    assert (fit.stderr > mnl_gym.fit(read(TABLE)).stderr).all()
 
 
 def test_a_stray_visit_does_not_end_a_log_of_purchases():

@@ -15,6 +15,7 @@ from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.columns import Columns, spreads
 from mnl_gym.logs.reading.spelling import caseless
 from mnl_gym.logs.reading.table import Column, Table
+from mnl_gym.logs.text import some_labels
 from mnl_gym.model.arrays import Floats, Ints
 
 #: For each item, the column (or the constant) that gives each of its variables.
@@ -50,6 +51,9 @@ def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Ha
         return sum(sales[_plain(label)] > 0 for label in labels)
 
     items: dict[Any, dict[str, str]] = {}
+    # An item is spelt as it is where it was bought, whatever the header's case.
+    by_sales = (cells.text(found[k]) for k in np.argsort(np.bincount(codes + 1)[1:], stable=True))
+    spelt = {_plain(text): text for text in by_sales if not text.isdigit()}
     spellings: dict[str, str] = {}
     ways = {name: max(spreads(name, table.header), key=covered) for name in wanted.stems}
     for variable, best in ways.items():
@@ -58,7 +62,8 @@ def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Ha
             max(2, *map(covered, ways.values())) if variable in table.columns else 1
         ):
             for label, column in best.items():
-                items.setdefault(spellings.setdefault(_plain(label), label), {})[variable] = column
+                name = spellings.setdefault(_plain(label), spelt.get(_plain(label), label))
+                items.setdefault(name, {})[variable] = column
     if not items:
         raise ValueError(
             f"the log has no columns named like price.beach for the formula's variables and the "
@@ -81,6 +86,7 @@ def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Ha
         elif variables == 1 and min(sales.values()) > 3 and not _is_like(label, sold):
             raise ValueError(
                 f"is column {min(columns.values())!r} an item that nobody bought, or no item? "
+                f"Column {chosen!r} holds {some_labels(map(cells.text, found))}. "
                 f"Give wide the list of items, such as {json.dumps(sold[:9])} (--wide-map)"
             )
     table.notes.append(f"The header names these items: {', '.join(items)}.")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -19,7 +19,7 @@ from mnl_gym.logs.reading.situations import Situations
 from mnl_gym.logs.reading.table import Column, Table, no_column
 from mnl_gym.logs.reading.terms import Terms
 from mnl_gym.logs.sparse import compact_features, dense
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.arrays import Bools, Floats, Ints
 from mnl_gym.model.likelihood import Choices
 
 
@@ -75,113 +75,126 @@ def read_log(
     layout = Layout(
         chosen, keys, people, weight, propensity, none, visitors, split_baskets, wide, shown
     )
-    needed = per_item_columns(design)
-    whole = layout.unfold(
-        source, design, Format(encoding, decimal, sheet), () if catalog is None else needed
-    )
-    table, design.encoding = whole.table, whole.table.code_page
-
-    # Count the customers, then keep the rows that were offered to them.
-    real = situations.real_items(table, design.item, none)
-    if none is not None and real.all() and not layout.by_visit:
-        raise ValueError(f"none is {none!r}, but column {design.item[0]!r} never holds that")
-    visits = whole.visits(chosen, visitors, split_baskets)
-    weights = np.ones(len(visits)) if weight is None else whole.shared(weight)
-    chances = None if propensity is None else whole.chances(propensity)
-    customers = whole.shared(people[0], table.groups(people)) if people else None
-    panels = keys if visitors is not None and len(keys) > 1 else []
-    groups = {name: table.groups([name])[whole.first] for name in panels}
-    forced = whole.keep_offers(chosen, available, real, visits)
-    if not (weights * whole.total(whole.bought)).any():
-        raise ValueError(f"column {chosen!r} records no purchase at all; there is nothing to fit")
+    needed, form = per_item_columns(design), Format(encoding, decimal, sheet)
+    whole = layout.unfold(source, design, form, optional=() if catalog is None else needed)
+    table, design.encoding = whole.table, encoding or whole.table.code_page
+    who = _count_visitors(whole, layout, design)
     whole.settle_case(design.item)
     if missing := [name for name in needed if name not in table.columns]:
         if catalog is None or available in missing:
             raise no_column(missing[-1], table.header, table.title)
         join(table, catalog, design, missing)
     layout.events = whole.merge_events(table.groups(design.item))
-    if none is None and visitors is None:
+    design.layout = layout.saved()
+    return _assemble(whole, design, who)
+
+
+class _Visitors(NamedTuple):
+    """Who is behind each of n situations."""
+
+    visits: Floats  #: before any weight
+    weights: Floats
+    forced: Bools  #: where buying nothing was not allowed
+    purchases_only: bool
+    propensities: Floats | None
+    customers: Ints | None
+    panels: dict[str, Ints]
+
+
+def _count_visitors(whole: Situations, layout: Layout, design: Design) -> _Visitors:
+    """Count the customers, and keep only the rows that were offered to them."""
+    table, chosen, people = whole.table, layout.chosen, layout.customer
+    real = situations.real_items(table, design.item, layout.none)
+    if layout.none is not None and real.all() and not layout.by_visit:
+        raise ValueError(f"none is {layout.none!r}, but column {design.item[0]!r} never holds that")
+    visits = whole.visits(chosen, layout.visitors, layout.split_baskets)
+    weights = np.ones(len(visits)) if layout.weight is None else whole.shared(layout.weight)
+    for name, sizes in ((layout.weight, weights), (layout.visitors, visits)):
+        if name is not None:
+            strays.note_extreme(table, name, sizes, whole.of_row, "situation")
+    chances = None if layout.propensity is None else whole.chances(layout.propensity)
+    customers = whole.shared(people[0], table.groups(people)) if people else None
+    keys = layout.situation if layout.visitors is not None and len(layout.situation) > 1 else []
+    panels = {name: table.groups([name])[whole.first] for name in keys}
+
+    forced = whole.keep_offers(chosen, design.available, real, visits)
+    sold = whole.total(whole.bought)
+    if not (weights * sold).any():
+        raise ValueError(f"column {chosen!r} records no purchase at all; there is nothing to fit")
+    if layout.none is None and layout.visitors is None:
         weights = weights * ~strays.stray_no_purchases(whole, weights)
-    purchases_only = bool((whole.total(whole.bought) >= visits * (1 - 1e-9))[weights > 0].all())
+    purchases_only = bool((sold >= visits * (1 - 1e-9))[weights > 0].all())
     if purchases_only or not forced.any():
         forced = forced[:0]
     else:
         table.notes.append(f"Buying nothing was not allowed in {forced.sum():,} situations.")
+    return _Visitors(visits, weights, forced, purchases_only, chances, customers, panels)
 
-    # Turn the columns into features.
+
+def _assemble(whole: Situations, design: Design, who: _Visitors) -> ChoiceLog:
+    """Turn the offers' columns into features, and put the rows in their situations' order."""
+    table = whole.table
     row_items, items = table.items(design.item)
-    values, revenues, varying, spoiled = _values(whole, design, row_items)
-    weights = weights * (whole.total(spoiled) == 0)
+    values, revenues, varying, mistyped = _values(whole, design, row_items)
     described = ((name, table.by_item(name, row_items)) for name in table.attributes)
     design.attributes = {name: own for name, own in described if own is not None}
-    design.layout = layout.saved()
     table.columns.clear()
-    if purchases_only:
+    if who.purchases_only:
         design.dropped = [INTERCEPT]
-        design.cancelled = [
-            name for name in values if whole.same_throughout(design.packed(values[name]))
-        ]
+        design.cancelled = [n for n, c in values.items() if whole.same_throughout(design.packed(c))]
     x, rows, names = _features(table, design, values)
-    restorable = () if issparse(x) else names
+    kept = [name for name in values if name in varying and (issparse(x) or name not in names)]
 
     order, starts = whole.in_order()
-    bought, outside = whole.bought * weights[whole.of_row], -math.inf if purchases_only else 0.0
+    weights = who.weights * (whole.total(mistyped) == 0)
+    bought, visits = (whole.bought * weights[whole.of_row])[order], who.visits * weights
+    outside = -math.inf if who.purchases_only else 0.0
     return ChoiceLog(
-        data=Choices(x, rows[order], starts, bought[order], visits * weights, outside, forced),
+        data=Choices(x, rows[order], starts, bought, visits, outside, who.forced),
         row_items=row_items[order],
         row_revenues=None if revenues is None else revenues[order],
         features=design.catalogue(design.typical, len(items)),
-        revenues=None
-        if revenues is None
-        else item_medians(revenues[:, None], row_items, len(items)).ravel(),
+        revenues=None if revenues is None else _medians(revenues, row_items),
         items=items,
         names=names,
-        propensities=chances,
-        customers=customers,
+        propensities=who.propensities,
+        customers=who.customers,
         varying=tuple(varying),
         notes=tuple(table.remarks()),
         design=design,
-        columns={
-            n: design.packed(values[n]) for n in varying if n in values and n not in restorable
-        },
-        panels=groups,
+        columns={name: design.packed(values[name]) for name in kept},
+        panels=who.panels,
     )
 
 
 def _values(
     whole: Situations, design: Design, items: Ints
-) -> tuple[dict[str, Column], Floats | None, list[str], Any]:
+) -> tuple[dict[str, Column], Floats | None, list[str], Bools]:
     """The formula's columns, the revenues, which of these vary, and the rows that are mistyped."""
-    table, terms, revenue, count = (
-        whole.table,
-        Terms(design.formula),
-        design.revenue,
-        items.max() + 1,
-    )
+    table, terms, revenue = whole.table, Terms(design.formula), design.revenue
     values = design.learn_kinds(terms, table)
     varying = design.learn_values(terms, values, items)
-    numbers = {name: values[name] for name in design.numeric if name not in design.levels}
+    numbers = {n: values[n] for n in design.numeric if n not in (*design.levels, *design.item)}
     usual = {name: np.array(design.typical[name]) for name in numbers}
-    revenues = None
     if revenue is not None and revenue in table.columns:
-        revenues = strays.unit_revenues(whole, revenue, items, numbers)
-        if revenue not in numbers and not any(revenues is each for each in numbers.values()):
-            numbers[revenue] = revenues
-            usual[revenue] = item_medians(revenues[:, None], items, count).ravel()
-    spoiled = np.zeros(len(items), np.bool_)
+        numbers[revenue] = strays.unit_revenues(whole, revenue, items, numbers)
+        usual[revenue] = _medians(numbers[revenue], items)
+    mistyped = np.zeros(len(items), np.bool_)
     for name, column in numbers.items():
-        if name not in design.item:
-            strays.note_extreme_item(table, name, usual[name], items)
-            if (mended := strays.mistyped(table, name, column, usual[name], items)) is not None:
-                spoiled |= mended != column
-                values |= {name: mended} if name in values else {}
-                if revenues is column or name == revenue:
-                    revenues = mended
-    if spoiled.any():
+        strays.note_extreme(table, name, usual[name], items, "item")
+        numbers[name] = strays.mended(table, name, column, usual[name], items)
+        mistyped |= numbers[name] != column
+    if mistyped.any():
+        values |= {name: numbers[name] for name in design.numeric if name in numbers}
         varying = design.learn_values(terms, values, items)
-    if revenues is not None and varies(revenues[:, None], items, count)[0]:
+    revenues = None if revenue is None else numbers.get(revenue)
+    if revenues is not None and varies(revenues[:, None], items, items.max() + 1)[0]:
         varying = given(*varying, revenue)
-    return values, revenues, varying, spoiled
+    return values, revenues, varying, mistyped
+
+
+def _medians(values: Floats, items: Ints) -> Floats:
+    return item_medians(values[:, None], items, items.max() + 1).ravel()
 
 
 def _features(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mnl_gym.logs.log import item_medians
+from mnl_gym.logs.log import item_medians, varies
 from mnl_gym.logs.reading.situations import Mask, Situations
 from mnl_gym.logs.reading.table import Table
 from mnl_gym.model.arrays import Floats, Ints
@@ -26,16 +26,16 @@ def stray_no_purchases(whole: Situations, weights: Floats) -> Mask:
     return idle
 
 
-def mistyped(table: Table, name: str, values: Floats, usual: Floats, items: Ints) -> Floats | None:
-    """A column with usual values for its few wild ones, such as 1100 for 11.00, if it has any.
+def mended(table: Table, name: str, values: Floats, usual: Floats, items: Ints) -> Floats:
+    """A column with usual values for its few wild ones, such as 1100 for 11.00.
 
     Such a cell is five times its item's `usual` value or a fifth of it, and eight times as far
     from it as all but a handful of cells are from theirs. A note names it, and its situation must
     be given no weight. Leaving out a situation for what it showed biases nothing.
     """
-    handful = min(max(len(values) // 500, 3), 10)
+    handful = min(max(len(values) // 100, 3), 20)
     if len(values) < 20 or ((values == 0) | (values == 1)).all():
-        return None
+        return values
     centre, rows = usual[items], np.bincount(items)
     if rows.min() < 3:  # an item's own median cannot tell which of two cells is wrong
         low, high = np.partition(values, (handful, -handful - 1))[[handful, -handful - 1]]
@@ -49,15 +49,20 @@ def mistyped(table: Table, name: str, values: Floats, usual: Floats, items: Ints
     for row in np.flatnonzero(wild).tolist():
         problem = f"{values[row]:.12g} is far from the usual {centre[row]:g}"
         table.notes.append(f"In {table.fault(name, row, problem)}, so its situation is left out.")
-    return np.where(wild, centre, values) if wild.any() else None
+    return np.where(wild, centre, values) if wild.any() else values
 
 
-def note_extreme_item(table: Table, name: str, usual: Floats, items: Ints) -> None:
-    """Name an item that is ten times any other, as one wrong cell of a catalogue makes it."""
-    sizes = np.unique(np.abs(usual))
-    if len(sizes) >= 5 and sizes[-1] >= 10 * sizes[-2]:
-        row = int((items == np.abs(usual).argmax()).argmax())
-        problem = f"{sizes[-1]:.12g} is {sizes[-1] / sizes[-2]:,.0f} times any other item's"
+def note_extreme(table: Table, name: str, values: Floats, owners: Ints, kind: str) -> None:
+    """Name the one item or situation, if any, whose value is ten times all the others'.
+
+    It may well be right, so it is kept. Row k of the table belongs to `values[owners[k]]`.
+    """
+    if len(sizes := np.abs(values)) < 5:
+        return
+    second, first = np.partition(sizes, -2)[-2:]
+    if first >= 10 * second > 0:
+        problem = f"{first:.12g} is {first / second:,.0f} times any other {kind}'s"
+        row = int((owners == sizes.argmax()).argmax())
         table.notes.append(f"In {table.fault(name, row, problem)}. Is it a mistake?")
 
 
@@ -67,7 +72,8 @@ def unit_revenues(whole: Situations, name: str, items: Ints, features: dict[str,
     given, sold = table.numbers(name, nonnegative=True), whole.bought > 0
     each = given[sold] / bought[sold]
     blank = (given[~sold] == 0).mean() > 0.9 if not sold.all() else False
-    if not each.any() or not (blank or bought.max() > 1):
+    counted = bought.max() > 1 and varies(given[:, None], items, items.max() + 1)[0]
+    if not each.any() or not (blank or counted):
         return given
     typical = item_medians(each[:, None], items[sold], items.max() + 1).ravel()
     guesses = {repr(n): values for n, values in features.items() if n != name}

@@ -134,8 +134,14 @@ class Table:
         np.maximum.at(own, items, codes)
         if ((codes != own[items]) & (codes >= 0)).any():
             return None
-        numbers = [cells.number(cell, self.decimal or ".") for cell in found]
-        plain = numbers if np.isfinite(numbers).all() else list(map(cells.text, found))
+        plain: list[Any] = [cells.number(cell, self.decimal or ".") for cell in found]
+        # Words stay words, even yes and no, and so do codes such as 007.
+        words = any(isinstance(c, str) and re.match(r"0\d|\D*$", c.strip()) for c in found)
+        if words or not np.isfinite(plain).all():
+            texts = list(map(cells.text, found))
+            fold = str if spelling.case_matters(texts) else spelling.caseless
+            usual = {fold(text): text for text in reversed(texts)}
+            plain = [usual[fold(text)] for text in texts]
         return [None if code < 0 else plain[code] for code in own]
 
     def _identifiers(self, name: str) -> tuple[Ints, list[Any]]:
