@@ -86,7 +86,7 @@ def trial(shop: Shop, seed: int) -> tuple[float, float, float]:
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     print(f"{runs:,} logs each{'fit':>31}{'as independent':>16}{'width / ideal':>15}")
     for name, shop in SHOPS.items():
         error, ours, plain = np.array([trial(shop, seed) for seed in range(runs)]).T
