@@ -58,14 +58,13 @@ def test_radius_scale_multiplies_the_published_schedule(name):
     assert whole != scaled == none
 
 
-def test_a_direction_that_appears_late_calls_for_more_warm_up():
-    features = np.random.default_rng(0).uniform(-1, 1, (300, 8, 3))
-    features[:200, :, 2] *= 0.01
-    env = gym.make("ContextualMNL-v0", features=features, revenues=np.ones(8), capacity=2)
-    obs = env.reset(seed=0)[0]
-    agent, warmed = agents.make("ofu-mnl++", env, unit_free=False, threshold=0.5), []
-    for _ in range(300):
-        obs = env.step(agent.act(obs))[0]
-        agent.update(obs)
-        warmed.append(agent.warmer.customers)
-    assert 0 < warmed[150] == warmed[199] < warmed[-1]
+@pytest.mark.parametrize(
+    ("env_id", "market"),
+    [("ContextualMNL-v0", {}), ("LinearMNL-v0", {}), ("LinearMNL-v0", {"available": 0.1})],
+)
+def test_skipping_line_4_changes_no_offer(env_id, market):
+    env = gym.make(env_id, dim=3, horizon=600, **market)
+    quick, slow = (agents.make("ofu-mnl++", env, threshold=0.5) for _ in range(2))
+    slow._widest_possible = lambda _: np.inf
+    assert mnl_gym.run(env, quick).regret.tolist() == mnl_gym.run(env, slow).regret.tolist()
+    assert quick._ceiling < 0.6
