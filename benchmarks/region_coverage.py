@@ -1,4 +1,4 @@
-"""Coverage and width of the five confidence regions, and Theorem 2's bound: docs/confidence.md.
+"""Coverage and width of the five confidence regions, and Algorithm 1's bounds: docs/confidence.md.
 
 python benchmarks/region_coverage.py
 """
@@ -47,7 +47,7 @@ def coverage(visits: int) -> None:
 
 
 def theorem2(visits: int, count: int = 200) -> None:
-    gaps, bounds = [], []
+    gaps, bounds, corollary, proposition = [], [], [], []
     for log, theta in (counted_log(seed, visits) for seed in range(count)):
         region, x, r = confidence.theorem1_interval(log), log.features, log.revenues
         if not region.burn_in.met:
@@ -58,10 +58,18 @@ def theorem2(visits: int, count: int = 200) -> None:
         variances = np.diag(x[best] @ np.linalg.solve(hessian, x[best].T))
         gaps.append(earned[0] - earned[1])
         bounds.append(36 * model.item_coverage(x[best], theta, hessian) + 36 * variances.max())
+        corollary.append(model.gap_bound(log, theta, 3))
+        coverage = model.item_coverage(x[best], theta, hessian)
+        proposition.append(model.coverage_bound(log, theta, 3) / coverage)
     print(
         f"Theorem 2 on the {len(gaps)} of {count} logs that meet the burn-in: "
         f"mean gap {np.mean(gaps):.5f}, mean bound {np.mean(bounds):.4f}, "
         f"largest gap over bound {np.max(np.divide(gaps, bounds)):.2f}"
+    )
+    print(
+        f"Proposition 1 is {min(proposition):.1f} to {max(proposition):.1f} times the coverage. "
+        f"Corollary 1, with no constant: mean {np.mean(corollary):.4f}, "
+        f"largest gap over bound {np.max(np.divide(gaps, corollary)):.2f}"
     )
 
 

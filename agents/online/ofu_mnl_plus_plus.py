@@ -226,8 +226,8 @@ def _eigenvalues(units: Units, matrix: Floats) -> Floats:
     The problem's bounds are on those features. Eigenvalues that rounding could explain become 0.
     """
     from_user = np.linalg.inv(np.array([units.coefficients(row) for row in np.eye(len(matrix))]))
-    values: Floats = np.linalg.eigvalsh(from_user @ matrix @ from_user.T)
-    return values * (values > 1e-9 * values[-1])
+    values = np.linalg.eigvalsh(from_user @ matrix @ from_user.T)
+    return np.where(values > 1e-9 * values[-1], values, 0.0)
 
 
 @kernel

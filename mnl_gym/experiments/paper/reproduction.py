@@ -53,7 +53,8 @@ class Reproduction:
     def cells(self) -> list[list[str]]:
         """A header, then one line for each row and method."""
         lines = [(row.setting, *method) for row in self.rows for method in row.figures.items()]
-        columns = list(dict.fromkeys(["paper", *(c for *_, figures in lines for c in figures)]))
+        names = dict.fromkeys(column for *_, figures in lines for column in figures)
+        columns = sorted(names, key=lambda column: column != "paper")
         return [[self.varied, "", *columns]] + [
             [f"{setting:g}", method, *(self._cell(figures.get(c)) for c in columns)]
             for setting, method, figures in lines
