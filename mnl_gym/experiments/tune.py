@@ -19,20 +19,17 @@ from mnl_gym.model.arrays import whole
 FIRST_SEED = 1_000_000
 MAX_CANDIDATES = 16
 #: Successive halving: the seeds that each stage adds, and the candidates that survive it.
-STAGES = ((1, 6), (3, 2), (4, 1))
-#: Seven tasks of the online suite and six shops, cut short so that every agent can afford them.
+STAGES = ((1, 5), (2, 2), (4, 1))
+#: Six tasks of the online suite and four shops, cut short so that every agent can afford them.
 ONLINE_KINDS = (
     "default-v1[horizon=5000]",
     "popular-cheap-v1[horizon=5000]",
     "n-item-v1[horizon=5000]",
     "rare-purchases-v1[horizon=10000]",
     "lee-oh-v1[horizon=1500]",
-    "narrowing-v1[horizon=2000]",
     "ice-cream-v1[horizon=5000]",
     "hidden-appeal-v1[horizon=10000]",
     "long-tail-v1[horizon=15000]",
-    "jumping-tastes-v1[horizon=10000]",
-    "changing-range-v1[horizon=10000]",
     "price-ladder-v1[horizon=10000]",
     "hotel-v1[horizon=10000]",
 )
