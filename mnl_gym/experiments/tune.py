@@ -19,7 +19,7 @@ from mnl_gym.model.arrays import whole
 FIRST_SEED = 1_000_000
 MAX_CANDIDATES = 16
 #: Successive halving: the seeds that each stage adds, and the candidates that survive it.
-STAGES = ((1, 5), (2, 2), (4, 1))
+STAGES = ((2, 5), (2, 3), (3, 1))
 #: Six tasks of the online suite and four shops, cut short so that every agent can afford them.
 ONLINE_KINDS = (
     "default-v1[horizon=5000]",
