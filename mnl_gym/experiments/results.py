@@ -264,7 +264,13 @@ class Results:
         """What `mnl-gym compare --json` prints."""
         measures = self.measures
         rows = [_record(standing, measures) for group in self.standings() for standing in group]
-        return {"rows": rows, "seeds": self.seeds, "intervals": METHOD, "versions": self.versions}
+        return {
+            "rows": rows,
+            "overall": [{"label": each.row.label} | _scores(each) for each in self.overall()],
+            "seeds": self.seeds,
+            "intervals": METHOD,
+            "versions": self.versions,
+        }
 
     def frame(self, curves: bool = False) -> "pd.DataFrame":
         """One line a run, with a column for each setting and each measure.
@@ -352,5 +358,9 @@ def _record(standing: Standing, measures: list[str]) -> dict[str, Any]:
     return (
         {name: getattr(row, name) for name in (*names, *more)}
         | {name: row.mean(name) for name in measures}
-        | {name: value for name, value in vars(standing).items() if name != "row"}
+        | _scores(standing)
     )
+
+
+def _scores(standing: Standing) -> dict[str, Any]:
+    return {name: value for name, value in vars(standing).items() if name != "row"}

@@ -9,6 +9,7 @@ from scipy import stats
 import agents
 import mnl_gym
 from mnl_gym.experiments.notation import parse_named, parse_seeds, parse_values
+from mnl_gym.experiments.report.tables import number, tables
 from mnl_gym.experiments.statistics import band, estimate, half_width
 from tests.experiments.helpers import SMALL, totals, write_agent
 
@@ -62,7 +63,9 @@ def test_loss_ranks_agents_across_the_tasks_that_they_all_serve():
     chance, top = results.overall()
     losses = results.frame().query("env != 'OfflineMNL-v0'").groupby("label").loss.mean()
     assert (chance.score, top.score) == pytest.approx((losses["random"], losses["top-revenue"]))
-    assert (chance.rank, top.rank) == (2, 1)
+    ranks = {each["label"]: each["rank"] for each in results.to_json()["overall"]}
+    assert ranks == {"random": 2, "top-revenue": 1}
+    assert tables(results)[-1].lines[0][2].startswith(number(100 * top.score))
     assert [s.score for s in results.standings("loss")[1]] == [r.loss for r in results.rows[3:6]]
 
 

@@ -57,7 +57,7 @@ def test_seconds_leave_out_compiling():
         def act(self, obs):
             if not self.updates:
                 began = time.perf_counter()
-                numba.njit(lambda x: np.sort(x).sum())(obs["revenues"])
+                numba.njit(lambda x: x.sum())(obs["revenues"])
                 self.compiling = time.perf_counter() - began
             return []
 

@@ -3,7 +3,6 @@
 import errno
 import importlib
 import json
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ import mnl_gym
 from mnl_gym.agent import find_agent
 from mnl_gym.experiments import report
 from mnl_gym.experiments.results import Results
+from mnl_gym.experiments.storage import digest
 from mnl_gym.experiments.storage.digest import Digest
 from tests.experiments.helpers import SMALL, totals, write_agent
 
@@ -210,19 +210,22 @@ for _ in range(2):
 """
 
 
-def test_a_scripts_runs_are_reused_until_our_own_source_changes(tmp_path):
-    for package in ("mnl_gym", "agents"):
-        shutil.copytree(Path(mnl_gym.__file__).parents[1] / package, tmp_path / package)
-    (tmp_path / "script.py").write_text(SCRIPT)
+def test_a_scripts_runs_are_reused_by_another_process(tmp_path):
+    for lines, reused in [("", [b"0", b"2"]), ("\n# moved down\n", [b"2", b"2"])]:
+        (tmp_path / "script.py").write_text(lines + SCRIPT)
+        assert (
+            subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path).split() == reused
+        )
 
-    def reused_after_editing(path):
-        with (tmp_path / path).open("a") as file:
-            file.write("\nEDITED = True\n")
-        return subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path).split()
 
-    assert reused_after_editing("script.py") == [b"0", b"2"]
-    assert reused_after_editing("mnl_gym/experiments/report/page.py") == [b"2", b"2"]
-    assert reused_after_editing("agents/baselines/random.py") == [b"0", b"2"]
+def test_our_own_source_counts_but_for_reports_and_commands(tmp_path, monkeypatch):
+    monkeypatch.setattr(digest, "OWN_FOLDERS", [tmp_path])
+    seen = [digest.own_code.__wrapped__()]
+    for folder in ("report", "cli", "envs"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "new.py").write_text("EDITED = True")
+        seen.append(digest.own_code.__wrapped__())
+    assert seen[0] == seen[1] == seen[2] != seen[3]
 
 
 def test_a_full_disk_costs_only_the_run_in_flight(compare, out, monkeypatch):
