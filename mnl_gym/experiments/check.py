@@ -44,6 +44,10 @@ def check_agent(agent: str | Factory, /, **options: Any) -> None:
 
     It must offer valid assortments, raise nothing but `Unsupported`, repeat itself given the same
     seed, and pickle in mid-run. An agent whose offers never depend on `update` gets a warning.
+
+    Args:
+        agent: the class, a published name, or `file.py:Class`.
+        **options: for its constructor.
     """
     factory = find_agent(agent) if isinstance(agent, str) else agent
     if not callable(factory):

@@ -101,16 +101,28 @@ class Row:
         return estimate(self.runs)[1]
 
     def values(self, measure: str) -> Floats:
-        """A measure for each seed, in the seeds' order; NaN for a run that lacks it."""
+        """A measure for each seed, in the seeds' order; NaN for a run that lacks it.
+
+        Args:
+            measure: its name, such as "regret" or "loss".
+        """
         return np.array([run.measures.get(measure, np.nan) for run in self._finished()])
 
     def mean(self, measure: str) -> float | None:
-        """A measure's mean over seeds; None unless every run has it."""
+        """A measure's mean over seeds; None unless every run has it.
+
+        Args:
+            measure: its name, such as "regret" or "loss".
+        """
         values = self.values(measure)
         return float(values.mean()) if len(values) and not np.isnan(values).any() else None
 
     def has_curve(self, measure: str) -> bool:
-        """Whether every seed kept this measure against the round."""
+        """Whether every seed kept this measure against the round.
+
+        Args:
+            measure: its name, such as "regret" or "loss".
+        """
         runs = self._finished()
         return bool(runs) and all(np.isfinite(run.curves.get(measure, [])).any() for run in runs)
 
@@ -118,6 +130,9 @@ class Row:
         """The kept rounds of the longest run, and each seed's curve of a measure at those rounds.
 
         A run that ended sooner keeps its last value. A run that lacks the measure is all NaN.
+
+        Args:
+            measure: its name, such as "regret" or "loss".
         """
         runs = [run.curves for run in self._finished()]
         rounds = max((run["round"] for run in runs), key=lambda kept: kept[-1])

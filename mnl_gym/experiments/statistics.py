@@ -8,7 +8,7 @@ from mnl_gym.model.arrays import Floats
 
 Interval = tuple[float, float]
 #: A mean and its interval, each None where there are too few samples.
-Estimate = tuple[float | None, Interval | None]
+MeanAndInterval = tuple[float | None, Interval | None]
 
 METHOD = (
     "95% Student's t intervals for the mean over seeds, on the log scale except for differences "
@@ -41,7 +41,7 @@ def band(samples: Floats) -> tuple[Floats, Floats, Floats]:
     return mean, low, np.where(positive, mean * factor, mean + half)
 
 
-def estimate(samples: ArrayLike) -> Estimate:
+def estimate(samples: ArrayLike) -> MeanAndInterval:
     """The mean of a measure, with the interval of `band`."""
     values = np.asarray(samples, dtype=np.float64)
     if len(values) == 0:
@@ -50,7 +50,7 @@ def estimate(samples: ArrayLike) -> Estimate:
     return mean, (low, high) if len(values) > 1 else None
 
 
-def paired_difference(ours: Floats, theirs: Floats) -> Estimate:
+def paired_difference(ours: Floats, theirs: Floats) -> MeanAndInterval:
     """The mean of `ours - theirs`, with the plain t interval."""
     mean, half = float(np.mean(ours - theirs)), float(half_width(ours - theirs))
     return mean, (mean - half, mean + half) if len(ours) > 1 else None
