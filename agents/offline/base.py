@@ -22,7 +22,7 @@ from mnl_gym.toolkit import (
 )
 
 
-class Evidence(NamedTuple):
+class LogSummary(NamedTuple):
     """A catalogue of N items, and what customers did."""
 
     data: Choices
@@ -62,18 +62,18 @@ class OfflineAgent(ABC):
         if problem.controls_offers:
             raise Unsupported("this agent learns from a log and never explores; use OfflineMNL-v0")
         self._growth = growth_factor(refit)
-        self._evidence: Evidence | None = None  # as of the last refit
+        self._evidence: LogSummary | None = None  # as of the last refit
         self._learned = 0  # the customers of the replay at that time
         self._steps = 0  # the recommendations made
         self._scores: Floats | None = None  # the catalogue's utilities since that refit
         self._start(None)
 
     @abstractmethod
-    def _learn(self, evidence: Evidence) -> None:
+    def _learn(self, evidence: LogSummary) -> None:
         """Prepare whatever `_utilities` needs."""
 
     @abstractmethod
-    def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
+    def _utilities(self, evidence: LogSummary, features: Floats) -> Floats:
         """A pessimistic utility for each row; -inf for one that must not be offered."""
 
     def fit(self, log: ChoiceLog) -> None:
@@ -146,7 +146,7 @@ class OfflineAgent(ABC):
             data = _joined(self._logged, data) if self._learned else self._logged
         features = self._coordinates(features)
         data = data._replace(features=self._coordinates(data.features))
-        evidence = Evidence(data, features, revenues, *self._tallies.copy())
+        evidence = LogSummary(data, features, revenues, *self._tallies.copy())
         self._learn(evidence)
         self._evidence = evidence
 

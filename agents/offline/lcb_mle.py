@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.offline.base import Evidence, LinearAgent
+from agents.offline.base import LinearAgent, LogSummary
 from mnl_gym import Problem, confidence
 from mnl_gym.toolkit import REFIT, Floats, Refit, choose_constants, probability, utility_bound
 
@@ -30,7 +30,9 @@ REGIONS = ("tuned", "theorem1", *BOUNDED_REGIONS)
 
 @dataclass(frozen=True)
 class Constants:
-    region: str | Callable[[Evidence, float], confidence.Region]  #: a name, or `region(log, delta)`
+    region: (
+        str | Callable[[LogSummary, float], confidence.Region]
+    )  #: a name, or `region(log, delta)`
     delta: float  #: δ
     ridge: float  #: λ, for the "tuned" and "theorem1" regions
     radius: float | None  #: None keeps the region's own; 0 gives the plain estimate
@@ -63,14 +65,14 @@ class LcbMle(LinearAgent):
         if c.region in BOUNDED_REGIONS or (c.region == "theorem1" and c.ridge):
             utility_bound(problem)  # refuses now if there is none
 
-    def _learn(self, evidence: Evidence) -> None:
+    def _learn(self, evidence: LogSummary) -> None:
         c, region = self.constants, self._region(evidence)  # line 2
         radius = region.radius if c.radius is None else float(c.radius)
         if (radius := c.radius_scale * radius) != region.radius:
             region = replace(region, radius=radius)
         self.region, self._mean = region, region.theta
 
-    def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
+    def _utilities(self, evidence: LogSummary, features: Floats) -> Floats:
         """Line 3: the logarithm of equation (3)."""
         region, shown = self.region, evidence.shown(features)
         if self.constants.region not in ("tuned", "theorem1"):  # Proposition 2's plug-in
@@ -79,7 +81,7 @@ class LcbMle(LinearAgent):
         fitted, n_shown = (region.theta, region.matrix), int(np.count_nonzero(evidence.seen))
         return confidence.lcb_utilities(fitted, features, n_shown, shown, radius=region.radius)
 
-    def _region(self, evidence: Evidence) -> confidence.Region:
+    def _region(self, evidence: LogSummary) -> confidence.Region:
         c, bound = self.constants, self._problem.theta_bound
         if callable(c.region):
             return c.region(evidence, c.delta)

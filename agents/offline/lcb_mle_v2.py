@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.offline.base import Evidence, LinearAgent
+from agents.offline.base import LinearAgent, LogSummary
 from mnl_gym import Problem, Unsupported, confidence
 from mnl_gym.model import newton_fit
 from mnl_gym.toolkit import Floats, Refit, choose_constants, positive, probability, utility_bound
@@ -64,7 +64,7 @@ class LcbMleV2(LinearAgent):
         positive("ridge", c.ridge)
         self._delta = probability("delta", delta)
 
-    def _learn(self, evidence: Evidence) -> None:
+    def _learn(self, evidence: LogSummary) -> None:
         p, c, data = self._problem, self.constants, evidence.data
         if c.unit_free:
             ridge = confidence.weak_ridge(data, c.ridge)
@@ -76,7 +76,7 @@ class LcbMleV2(LinearAgent):
         self._mean = newton_fit(data, ridge, np.zeros(p.dim))[0]
         self.region = confidence.GradientSet(self._mean, c.radius_scale * radius, data, ridge)
 
-    def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
+    def _utilities(self, evidence: LogSummary, features: Floats) -> Floats:
         utilities, shown = np.full(len(features), -np.inf), evidence.shown(features)
         utilities[shown] = self.region.lower(features[shown])
         return utilities

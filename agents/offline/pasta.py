@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.offline.base import Evidence, LinearAgent
+from agents.offline.base import LinearAgent, LogSummary
 from mnl_gym import Problem, confidence
 from mnl_gym.model import newton_fit
 from mnl_gym.toolkit import Floats, Refit, choose_constants, positive, utility_bound
@@ -64,7 +64,7 @@ class Pasta(LinearAgent):
         self.constants = choose_constants(constants, overrides, TUNED, lambda: theory(problem))
         positive("ridge", self.constants.ridge)
 
-    def _learn(self, evidence: Evidence) -> None:
+    def _learn(self, evidence: LogSummary) -> None:
         data, x, revenues = evidence.data, evidence.features, evidence.revenues
         if revenues is None:
             raise ValueError("pasta weighs whole assortments, so the log needs revenues")
@@ -89,7 +89,7 @@ class Pasta(LinearAgent):
             models.append(worst)
             utilities = np.minimum(utilities, x @ worst)
 
-    def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
+    def _utilities(self, evidence: LogSummary, features: Floats) -> Floats:
         utilities: Floats = np.min([features @ theta for theta in self._models], axis=0)
         return utilities
 

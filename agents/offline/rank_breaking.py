@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.offline.base import Evidence, OfflineAgent
+from agents.offline.base import LogSummary, OfflineAgent
 from mnl_gym import Problem, confidence
 from mnl_gym.toolkit import REFIT, Floats, Refit, choose_constants, positive
 
@@ -48,7 +48,7 @@ class RankBreaking(OfflineAgent):
         self.constants = choose_constants(constants, overrides, TUNED, lambda: THEORY)
         positive("level", self.constants.level)
 
-    def _learn(self, evidence: Evidence) -> None:
+    def _learn(self, evidence: LogSummary) -> None:
         if evidence.data.outside == -math.inf:
             raise ValueError("rank-breaking compares items with no purchase, but this log has none")
         n = evidence.bought + evidence.idle
@@ -60,5 +60,5 @@ class RankBreaking(OfflineAgent):
         with np.errstate(divide="ignore"):
             self._by_item: Floats = evidence.data.outside + np.log(least / (1 - least))
 
-    def _utilities(self, evidence: Evidence, features: Floats) -> Floats:
+    def _utilities(self, evidence: LogSummary, features: Floats) -> Floats:
         return self._by_item[evidence.items_of(features)]

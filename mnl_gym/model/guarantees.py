@@ -13,7 +13,7 @@ from mnl_gym.model.pessimism import require_log
 from mnl_gym.model.quantities import kappa
 
 
-class Log(Protocol):
+class PricedLog(Protocol):
     """What the bounds read of a `ChoiceLog`."""
 
     @property
@@ -35,7 +35,7 @@ class _Terms(NamedTuple):
     top_revenue: float
 
 
-def coverage_bound(log: Log, theta: ArrayLike, capacity: int) -> float:
+def coverage_bound(log: PricedLog, theta: ArrayLike, capacity: int) -> float:
     """Proposition 1's bound on `item_coverage` of the best assortment S*: √K D / √(D* n*).
 
     D* is 1 plus the attractions of S*, D the largest such sum over the log's offers, and n* the
@@ -50,7 +50,7 @@ def coverage_bound(log: Log, theta: ArrayLike, capacity: int) -> float:
     return _terms(log, theta, capacity).leading
 
 
-def gap_bound(log: Log, theta: ArrayLike, capacity: int) -> float:
+def gap_bound(log: PricedLog, theta: ArrayLike, capacity: int) -> float:
     """Corollary 1's bound on the revenue that Algorithm 1 loses: `coverage_bound` + K / (κ n*).
 
     As in the paper, it holds after Theorem 2's burn-in and up to constants and logarithms. The
@@ -65,7 +65,7 @@ def gap_bound(log: Log, theta: ArrayLike, capacity: int) -> float:
     return top_revenue * (leading + second)
 
 
-def _terms(log: Log, theta: ArrayLike, capacity: int) -> _Terms:
+def _terms(log: PricedLog, theta: ArrayLike, capacity: int) -> _Terms:
     require_log(log)
     data, items, taste = log.data, log.row_items, floats("theta", theta, 1)
     if len(taste) != log.features.shape[1]:
