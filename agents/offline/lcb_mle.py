@@ -30,9 +30,8 @@ REGIONS = ("tuned", "theorem1", *BOUNDED_REGIONS)
 
 @dataclass(frozen=True)
 class Constants:
-    region: (
-        str | Callable[[LogSummary, float], confidence.Region]
-    )  #: a name, or `region(log, delta)`
+    #: A name, or a function `region(log, delta)`.
+    region: str | Callable[[LogSummary, float], confidence.Region]
     delta: float  #: δ
     ridge: float  #: λ, for the "tuned" and "theorem1" regions
     radius: float | None  #: None keeps the region's own; 0 gives the plain estimate
