@@ -11,6 +11,7 @@ from mnl_gym.toolkit.posterior.laplace import Curvature, Gaussian, spread_eviden
 SPREAD, SPREAD_WEIGHT = 0.8, 4.0
 #: The same for the further variance that goes with revenue: dear items often sell less.
 TREND, TREND_WEIGHT = 0.16, 1.0
+ELASTICITY = 0.0
 #: The typical item's utility less that of buying nothing, where the features can express it.
 LEVEL, LEVEL_DEVIATION = -2.0, 2.5
 #: The standard deviations of the item effects that are weighed against each other.
@@ -62,11 +63,14 @@ class Prior:
         root = np.diag(1 / scale) / np.sqrt(np.sum(varies * (deviation / scale) ** 2) or 1.0)
         self._slopes.root = root = root - np.outer(constant, centre @ root)
         self.unit: Floats = root @ root.T  #: θ's covariance, for utilities of variance 1
-        if revenues is not None and np.ptp(revenues) > 0:
-            own = revenues[usual]
-            standard = (revenues - own.mean()) / (own.std() or revenues.std())
-            self._trend.root = _nearest(rows, standard)[:, None]
         self.mean: Floats = constant * self._level
+        if revenues is not None:
+            ordinary = revenues <= 2 * np.quantile(revenues, 0.9)
+            own = revenues[ordinary]
+            if np.ptp(own) > 0:
+                trend = _nearest(rows[ordinary], (own - own.mean()) / own.std())
+                self._trend.root = trend[:, None]
+                self.mean -= ELASTICITY * own.std() / own.mean() * trend
         guess = np.sqrt(EFFECT_GUESS / (varies.sum() + 1))
         self._log_odds = -(np.log(EFFECT_SIZES / guess) ** 2) / 2
         self._assemble()
