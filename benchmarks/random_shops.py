@@ -1,9 +1,15 @@
-"""Shops drawn from a wide range, to look for one in which an agent gets stuck."""
+"""Shops drawn from a wide range, to look for one in which `adaptive` gets stuck.
+
+python benchmarks/random_shops.py
+"""
 
 import math
 
+import gymnasium as gym
 import numpy as np
 
+import agents
+import mnl_gym
 from mnl_gym.envs.tasks.task import Keywords, intercept_for
 
 
@@ -35,7 +41,9 @@ def random_shop(seed: int, horizon: int = 20_000) -> Keywords:
     offsets = (generator.random(len(tastes)) < 0.25) * 10 ** generator.uniform(0, 5, len(tastes))
     features, tastes, revenues = (features + offsets) * units, tastes / units, prices * units[0]
     outside = between(1, 1_000) if generator.random() < 0.3 else 1.0
-    level = intercept_for(between(0.01, 0.6), features @ tastes + effects, revenues, capacity=capacity)
+    level = intercept_for(
+        between(0.01, 0.6), features @ tastes + effects, revenues, capacity=capacity
+    )
     return {
         "features": np.column_stack((np.ones(n), features)),
         "revenues": revenues,
@@ -45,3 +53,17 @@ def random_shop(seed: int, horizon: int = 20_000) -> Keywords:
         "capacity": capacity,
         "horizon": horizon,
     }
+
+
+def last_fifth(shop: Keywords, seed: int) -> list[float]:
+    """The share of the best revenue that `adaptive` and `random` earn in the last fifth."""
+    env = gym.make("LinearMNL-v0", **shop)
+    players = (agents.make(name, env, seed=seed) for name in ("adaptive", "random"))
+    return [1 - mnl_gym.run(env, agent, seed).late_loss for agent in players]
+
+
+if __name__ == "__main__":
+    ours, chance = np.transpose([last_fifth(random_shop(seed), seed) for seed in range(300)])
+    print(f"adaptive beats random in {np.sum(ours > chance)} of {len(ours)} shops")
+    print(f"least ratio to random: {np.min(ours / chance):.2f}, in shop {np.argmin(ours / chance)}")
+    print(f"median share of the best revenue: {np.median(ours):.1%} and {np.median(chance):.1%}")

@@ -2,47 +2,51 @@
 
 The posterior covers θ and an effect for each item, and learns how quickly to forget. Let σ be the
 standard deviation of an item's utility, and σ̃ what would be left of it after playing greedily for
-the m rounds that remain. Only exploration can remove σ̃. An item's bonus is
+the m rounds that remain. Only exploration can remove σ̃. An item's utility is raised by
 
-    b  =  σ²/2  +  curiosity × σ  +  optimism × σ̃ log(1 + m p σ̃² / 10)  +  sampling × a draw like σ̃.
+    σ²/2  +  curiosity × σ  +  optimism × σ̃ log(1 + m p σ̃² / 5)  +  sampling × a draw like σ̃.
 
 The first term gives the posterior mean of its attraction. With p its chance of selling if swapped
 in, m p σ̃² says how well it could still be learned. So optimism, like a finite-horizon Gittins
 index, fades when purchases are too rare or the horizon too near. The draw moves similar items
 together, which optimism about each cannot.
 
-A positive bonus multiplies the attraction by 1 + b + b²/2, not by exp(b). An item that has never
-sold is known only from above, so its σ stays large while all its doubt lies below. Under exp(b), a
-dear item that nobody wants would stay on offer for ever.
-
 Assumes: any contexts, in any units. It has no regret bound; its evidence is empirical.
 """
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from mnl_gym.agent import Observation, Problem, Unsupported
-from mnl_gym.model.arrays import Floats, Ints, positive
-from mnl_gym.model.assortment import optimum
-from mnl_gym.model.choice import softmax
-from mnl_gym.model.jit import kernel
-from mnl_gym.model.linalg import add_scaled, matvec
-from mnl_gym.model.rules import Rules
-from mnl_gym.toolkit import Shop, stream
-from mnl_gym.toolkit.posterior.belief import Belief
-from mnl_gym.toolkit.posterior.evidence import customers, evidence_of
-from mnl_gym.toolkit.posterior.laplace import Gaussian, add_sales, deviations, draw, gaussian
-from mnl_gym.toolkit.posterior.online import Posterior
+from mnl_gym import Observation, Problem, Unsupported
+from mnl_gym.toolkit import Floats, Ints, Rules, Shop, positive, stream
+from mnl_gym.toolkit.kernels import add_scaled, kernel, matvec, optimum, softmax
+from mnl_gym.toolkit.posterior import (
+    Belief,
+    Gaussian,
+    Posterior,
+    add_sales,
+    customers,
+    deviations,
+    draw,
+    evidence_of,
+    gaussian,
+)
 
 if TYPE_CHECKING:
-    from mnl_gym.logs.log import ChoiceLog
+    from mnl_gym import ChoiceLog
 
 #: A plan lasts for about this many sales, or this many customers if that is longer.
 PLAN_SALES, PLAN_CUSTOMERS = 5, 15
 #: But a new one is due once the number of customers has grown by this share.
 PLAN_GROWTH = 0.03
+#: A larger σ earns no larger bonus. An item that has never sold is known only from above, so its σ
+#: stays large while all its doubt lies below. A dear one would otherwise stay on offer for ever.
+LARGEST_SIGMA = 1.0
+#: A shop that outlives its horizon expects as many customers again, and at least this many.
+OPEN_ENDED = 10_000
 
 
 class Adaptive:
@@ -51,7 +55,7 @@ class Adaptive:
     Args:
         problem: what the seller knows.
         seed: for the posterior draws.
-        curiosity: the weight of σ; by default 0.25, or 0.6 if the features change.
+        curiosity: the weight of σ; by default 0.1, or 0.6 if the features change.
         optimism: the weight of what exploring could still teach.
         sampling: the weight of the posterior draw.
         foresight: how many times over the remaining greedy rounds count in σ̃.
@@ -66,8 +70,8 @@ class Adaptive:
         seed: int | None = None,
         *,
         curiosity: float | None = None,
-        optimism: float = 0.2,
-        sampling: float = 0.33,
+        optimism: float = 0.3,
+        sampling: float = 0.3,
         foresight: float = 2.0,
         learn_prior: bool = True,
         item_effects: bool = True,
@@ -77,7 +81,7 @@ class Adaptive:
         if not problem.controls_offers:
             raise Unsupported("adaptive must choose the offers; to learn from a log, call fit(log)")
         if curiosity is None:  # diverse contexts leave no σ̃, so the other bonuses do nothing there
-            curiosity = 0.25 if problem.fixed_design else 0.6
+            curiosity = 0.1 if problem.fixed_design else 0.6
         self._curiosity = positive("curiosity", curiosity, or_zero=True)
         given = {"optimism": optimism, "sampling": sampling, "foresight": foresight}
         self._weights = np.array([positive(*item, or_zero=True) for item in given.items()])
@@ -118,18 +122,23 @@ class Adaptive:
                 f"the log's outside weight is {math.exp(evidence.outside):g}, but the problem's is "
                 f"{p.outside_weight:g}. A log of purchases alone cannot say how many will buy"
             )
-        self._caught_up(log.features, log.revenues).add(evidence)
+        revenues = np.ones(p.n_items) if log.revenues is None else log.revenues
+        self._caught_up(log.features, revenues).add(evidence)
         self._plan_length = 0
         return self
 
-    def act(self, obs: Observation) -> Ints:
+    def act(self, obs: Observation, best: Callable[[Floats], Ints] | None = None) -> Ints:
+        """The offer. Under rules of your own, `best(utilities)` finds it for these utilities."""
         features, revenues, rules = self._shop.catalogue(obs)
         planning = max(len(self._unanswered), len(self._unread)) >= self._plan_length
         if planning:
             self._plan(features, revenues, rules)
         if planning or not self._problem.fixed_design:
             self._utilities = _index(features @ self._basis, *self._outlook, self._curiosity)
-        offer = optimum(self._utilities, revenues, rules, self._shop.outside, 0.0)
+        if best is None:
+            offer = optimum(self._utilities, revenues, rules, self._shop.outside, 0.0)
+        else:
+            offer = best(self._utilities)
         self._unanswered.append(offer)
         self._round += 1
         return offer.copy()
@@ -138,11 +147,10 @@ class Adaptive:
         items, features, slot = self._shop.customer(obs)
         self._unread.append((items.copy(), features.copy(), slot))
 
-    def _caught_up(self, features: Floats, revenues: Floats | None) -> Posterior:
+    def _caught_up(self, features: Floats, revenues: Floats) -> Posterior:
         """The posterior, with every customer so far."""
         if self._posterior is None:
-            steady = revenues if self._problem.fixed_design else None
-            self._posterior = Posterior(features, steady, self._shop.outside, **self._ideas)
+            self._posterior = Posterior(features, revenues, self._shop.outside, **self._ideas)
         if self._unread:
             items, rows, slots = zip(*self._unread, strict=True)
             sizes, outside = np.array([len(each) for each in items]), self._shop.outside
@@ -162,10 +170,12 @@ class Adaptive:
             self._usual = centred
         else:
             self._usual += 0.2 * (centred - self._usual)
-            posterior.survey(centred)
+            posterior.survey(centred, revenues)
+        served = max(self._round, posterior.visits)
+        remaining = p.horizon - self._round if self._round < p.horizon else max(served, OPEN_ENDED)
         buying = (posterior.sales + 1) / (posterior.visits + 2)
         longest = max(PLAN_SALES / buying, PLAN_CUSTOMERS)
-        self._plan_length = 1 + int(min(PLAN_GROWTH * max(self._round, posterior.visits), longest))
+        self._plan_length = 1 + int(min(PLAN_GROWTH * served, longest))
         belief, prior = posterior.belief, posterior.prior
         shape, bonuses = _explore(
             self._usual,
@@ -176,9 +186,7 @@ class Adaptive:
             prior.precision,
             prior.spread,
             self._waiting,
-            # A shop that outlives its horizon expects as many customers again.
-            float(p.horizon - self._round if self._round < p.horizon else self._round),
-            posterior.rate * buying,
+            float(remaining),
             self._weights,
             self._generator.standard_normal(p.dim + 1 + p.n_items),
         )
@@ -196,14 +204,10 @@ def _explore(
     spread: float,
     waiting: Floats,
     remaining: float,
-    drift: float,
     weights: Floats,
     noise: Floats,
 ) -> tuple[Gaussian, Floats]:
-    """The posterior's shape once the `waiting` offers are answered, and the bonuses from σ̃.
-
-    `drift` is the variance by which a utility may move in a round.
-    """
+    """The posterior's shape once the `waiting` offers are answered, and the bonuses from σ̃."""
     optimism, sampling, foresight = weights[0], weights[1], weights[2]
     n, d = features.shape
     utilities = matvec(features, belief.theta)
@@ -221,18 +225,15 @@ def _explore(
     curvature = belief.curvature[0].copy(), belief.curvature[1].copy()
     add_sales(curvature, features, np.arange(n), expected)
     soon = gaussian(curvature, precision, spread)
-    ahead = foresight * remaining / (1.0 + 100.0 * remaining * drift)
-    add_sales(curvature, features[greedy], greedy, ahead * shares)
-    curvature[0][d, d] += ahead * idle
+    add_sales(curvature, features[greedy], greedy, foresight * remaining * shares)
+    curvature[0][d, d] += foresight * remaining * idle
     last = gaussian(curvature, precision, spread)
 
-    now, left = deviations(soon, features), deviations(last, features)
     bonuses = draw(last, features, noise)
-    for i in range(n):
-        chance = min(0.25, chances[i] * (1.0 + now[i] ** 2 / 2))
-        useful = remaining / (1.0 + 3.0 * remaining * drift / (left[i] ** 2 + 1e-12))
-        learnable = math.log1p(useful * chance * left[i] ** 2 / 10.0)
-        bonuses[i] = optimism * left[i] * learnable + sampling * bonuses[i]
+    for i, deviation in enumerate(deviations(last, features)):
+        sigma = min(deviation, LARGEST_SIGMA)
+        learnable = math.log1p(remaining * min(chances[i], 0.25) * sigma**2 / 5)
+        bonuses[i] = sigma * (optimism * learnable + sampling * bonuses[i] / (deviation + 1e-12))
     return soon, bonuses
 
 
@@ -246,8 +247,8 @@ def _index(
     curiosity: float,
 ) -> Floats:
     """Each item's likeliest utility, raised by its bonus."""
-    utilities, sigma = matvec(features, theta), deviations(shape, features)
-    for i in range(len(utilities)):
-        b = bonuses[i] + sigma[i] * (curiosity + sigma[i] / 2)
-        utilities[i] += effects[i] + (math.log1p(b + b * b / 2) if b > 0.0 else b)
+    utilities = matvec(features, theta)
+    for i, deviation in enumerate(deviations(shape, features)):
+        sigma = min(deviation, LARGEST_SIGMA)
+        utilities[i] += effects[i] + bonuses[i] + sigma * (curiosity + sigma / 2)
     return utilities

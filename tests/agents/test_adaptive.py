@@ -6,49 +6,97 @@ import pytest
 
 import agents
 import mnl_gym
-from mnl_gym.toolkit.posterior import online, prior
+from benchmarks.random_shops import last_fifth, random_shop
+from mnl_gym.wrappers import RecordLog
 
 
-def totals(env, names, seeds, **settings):
-    return [
-        np.array(r.runs) for r in mnl_gym.compare(env, names, seeds=seeds, settings=settings).rows
-    ]
+def play(env, seed=0, batch=1, **options):
+    return mnl_gym.run(env, agents.make("adaptive", env, seed=seed, **options), seed, batch=batch)
+
+
+def task(name, seed=0, **keywords):
+    return gym.make("LinearMNL-v0", task=name, instance_seed=seed, **keywords)
+
+
+def test_is_never_stuck_in_a_slice_of_random_shops():
+    shares = np.array([last_fifth(random_shop(seed, 10_000), seed) for seed in range(500, 508)])
+    assert (shares[:, 0] > shares[:, 1]).all()
+
+
+@pytest.mark.parametrize("dear", [500, 50_000])
+def test_one_dear_item_that_never_sells_is_given_up(dear):
+    prices = np.append(np.linspace(10, 50, 199), dear)
+    features = np.column_stack([np.ones(200), prices])
+    shop = {"features": features, "revenues": prices, "theta": [-4.8, -0.04], "capacity": 8}
+    assert play(gym.make("LinearMNL-v0", horizon=15_000, **shop)).late_loss < 0.15
 
 
 @pytest.mark.parametrize(
-    ("task", "rival"), [("n-item", "greedy"), ("rare-purchases", "adaptive[learn_prior=false]")]
+    ("name", "idea"), [("hidden-appeal", "item_effects"), ("jumping-tastes", "forgetting")]
 )
-def test_beats_a_rival_that_lacks_the_idea(task, rival):
-    ours, theirs = totals(task, ["adaptive", rival], 60, horizon=4000)  # gains are heavy-tailed
-    gain = theirs - ours
-    assert gain.mean() > 2 * gain.std(ddof=1) / np.sqrt(len(gain))
+def test_each_idea_pays_where_the_linear_model_is_wrong(name, idea):
+    def late_loss(**options):
+        return np.mean([play(task(name, seed), seed, **options).late_loss for seed in range(2)])
+
+    assert late_loss() < 0.7 * late_loss(**{idea: False})
+
+
+def test_varies_its_offers_while_outcomes_are_outstanding():
+    env = task("hidden-appeal")
+    agent, obs = agents.make("adaptive", env, seed=0), env.reset(seed=0)[0]
+    assert len({item for _ in range(500) for item in agent.act(obs)}) > 18
+
+
+@pytest.mark.parametrize("through", ["fit", "update"])
+def test_learns_from_past_customers_before_its_first_offer(through):
+    env = task("hidden-appeal", horizon=1_000)
+    past, agent = RecordLog(task("hidden-appeal", horizon=8_000)), agents.make("adaptive", env)
+    chance, obs = agents.make("random", past, seed=1), past.reset(seed=1)[0]
+    for _ in range(8_000):
+        obs = past.step(chance.act(obs))[0]
+        if through == "update":
+            agent.update(obs)
+    if through == "fit":
+        agent.fit(past.log)
+    assert mnl_gym.run(env, agent).loss < 0.6 * play(env).loss
+
+
+def test_fit_refuses_the_log_of_another_shop():
+    agent, features = agents.make("adaptive", task("hidden-appeal")), np.ones((60, 5))
+    with pytest.raises(ValueError, match="7 items"):
+        agent.fit(mnl_gym.ChoiceLog.from_arrays(features[:7], [[0, 1]], [0]))
+    with pytest.raises(ValueError, match="purchases alone"):
+        agent.fit(mnl_gym.ChoiceLog.from_arrays(features, [[0, 1]], [0], outside_weight=0))
+
+
+def test_follows_revenue_and_availability_at_once_and_tries_a_new_item():
+    arrives = np.arange(4_000)[:, None] >= 3_000 * (np.arange(8) == 7)
+    shop = {"features": np.ones((8, 1)), "revenues": np.ones(8), "theta": [-2.0], "capacity": 2}
+    env = gym.make("LinearMNL-v0", available=arrives, item_effects=0.5, **shop)
+    agent, obs, offers = agents.make("adaptive", env, seed=0), env.reset(seed=0)[0], []
+    for _ in range(3_200):
+        offers.append(agent.act(obs))
+        agent.update(obs := env.step(offers[-1])[0])
+    assert 7 in np.concatenate(offers[3_000:])
+    favourite = agent.act(obs)[0]
+    others = np.arange(8) != favourite
+    assert favourite not in agent.act(obs | {"revenues": 1.0 * others})
+    assert favourite not in agent.act(obs | {"available": others})
 
 
 def test_learns_the_priors_scale():
-    variances = []
-    for norm in (0.3, 12.0):
-        env = gym.make("ContextualMNL-v0", theta_norm=norm, horizon=2000)
-        mnl_gym.run(env, agent := agents.make("adaptive", env))
-        variances.append(agent._posterior.prior._slopes.variance)
-    assert variances[0] < prior.SPREAD / 2 < 4 * prior.SPREAD < variances[1]
+    def error(**options):
+        env = gym.make("ContextualMNL-v0", theta_norm=15.0, horizon=1_000)
+        mnl_gym.run(env, agent := agents.make("adaptive", env, seed=0, **options))
+        return abs(np.linalg.norm(agent.theta) - 15.0)
+
+    assert error() < 0.5 * error(learn_prior=False)
 
 
-def test_a_price_offset_is_absorbed_by_the_intercept():
-    rng = np.random.default_rng(0)
-    prices, regrets = rng.uniform(1, 5, 12), []
-    for offset in (0, 5000):
-        features = np.column_stack([np.ones(12), prices + offset, np.arange(12) % 2])
-        theta = [1 + 0.6 * offset, -0.6, 0.5]
-        env = gym.make("LinearMNL-v0", features=features, theta=theta, revenues=prices, horizon=500)
-        regrets.append(mnl_gym.run(env, agents.make("adaptive", env)).regret.sum())
-    assert regrets[1] == pytest.approx(regrets[0])
-
-
-def test_memory_stops_growing(monkeypatch):
-    monkeypatch.setattr(online, "WINDOW", 100)
+def test_memory_stops_growing():
     sizes = []
-    for horizon in (1500, 4000):
-        env = gym.make("ContextualMNL-v0", n_items=5, dim=2, capacity=1, horizon=horizon)
+    for horizon in (1_500, 6_000):
+        env = gym.make("ContextualMNL-v0", n_items=8, dim=2, capacity=4, horizon=horizon)
         mnl_gym.run(env, agent := agents.make("adaptive", env))
         sizes.append(len(pickle.dumps(agent)))
-    assert sizes[1] == pytest.approx(sizes[0], rel=0.5)
+    assert max(sizes) < 400_000

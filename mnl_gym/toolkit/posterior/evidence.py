@@ -1,16 +1,15 @@
-"""What customers did, in a form that can be merged to stay small, and softened to be forgotten."""
+"""What customers did, and how it compares with a model."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mnl_gym.logs.log import ChoiceLog, checked
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.jit import kernel, summing_kernel
-from mnl_gym.model.linalg import add_outer, add_scaled, dot, matvec
-
-if TYPE_CHECKING:
-    from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.model.linalg import matvec
 
 
 class Evidence(NamedTuple):
@@ -29,23 +28,27 @@ class Evidence(NamedTuple):
     visits: Floats  #: (n,) customers who saw the offer, buyers included
     scatter: Floats  #: (d, d) the loss gains θᵀ scatter θ / 2 − θᵀ pull
     pull: Floats  #: (d,)
+    lasting: Floats  #: (N, 2) the same two for each effect, from sales that have faded; or empty
     outside: float  #: the utility of buying nothing; -inf conditions on a purchase
 
 
-def evidence_of(log: "ChoiceLog") -> Evidence:
-    """A whole log's evidence."""
+def evidence_of(log: ChoiceLog) -> Evidence:
+    """A whole log's evidence, but for any offers in which buying nothing was not allowed."""
+    log = checked(log)
     data, n, d = log.data, len(log.items), len(log.names)
+    free = ~data.forced if len(data.forced) else np.ones(len(data.visits), np.bool_)
     pairs, cells = np.unique(data.rows * n + log.row_items, return_inverse=True)
     return Evidence(
         data.features[pairs // n],
         pairs % n,
         cells,
         np.ones(len(cells)),
-        data.bought,
+        data.bought * free.repeat(np.diff(data.starts)),
         data.starts,
-        data.visits,
+        data.visits * free,
         np.zeros((d, d)),
         np.zeros(d),
+        np.zeros((0, 2)),
         data.outside,
     )
 
@@ -66,9 +69,9 @@ def customers(items: Ints, features: Floats, sizes: Ints, slots: Ints, outside: 
             bought[starts[s] + slots[s]] = 1.0
     d, rows = features.shape[1], len(items)
     cells, exposures, visits = np.arange(rows), np.ones(rows), np.ones(len(sizes))
-    scatter, pull = np.zeros((d, d)), np.zeros(d)
+    scatter, pull, lasting = np.zeros((d, d)), np.zeros(d), np.zeros((0, 2))
     return Evidence(
-        features, items, cells, exposures, bought, starts, visits, scatter, pull, outside
+        features, items, cells, exposures, bought, starts, visits, scatter, pull, lasting, outside
     )
 
 
@@ -123,12 +126,13 @@ def joined(first: Evidence, second: Evidence, begin: int, end: int, n_items: int
         visits[:n],
         first.scatter,
         first.pull,
+        first.lasting,
         first.outside,
     )
 
 
 @kernel
-def _longer(array: Floats, more: int) -> Floats:
+def _longer(array: NDArray[Any], more: int) -> NDArray[Any]:
     longer = np.empty(len(array) + more, array.dtype)
     for k in range(len(array)):
         longer[k] = array[k]
@@ -172,72 +176,3 @@ def predicted(
     if outside > -math.inf:
         loss -= idle * (outside - top)
     return loss, expected, sold, expected_idle, max(idle, 0.0)
-
-
-@kernel
-def merged(
-    evidence: Evidence, end: int, theta: Floats, effects: Floats, blur: float, unit: Floats
-) -> Evidence:
-    """The first `end` offers as one, with a row for each item. The others are left out.
-
-    At `theta` and `effects` the gradient is unchanged. An item's row keeps its sales and its
-    exposure, so an item that never sold is still known only from above.
-
-    `blur` is a variance by which each utility may have moved since. It shrinks each row's
-    counts to those that would leave that much more doubt. θ may have moved by `blur * unit`.
-    """
-    _, expected, sold, expected_idle, idle = predicted(evidence, 0, end, theta, effects)
-    x, d = evidence.features, len(theta)
-    place, count = np.full(len(effects), -1), 0
-    items, means = np.empty(len(x), np.int64), np.zeros((len(x), d))
-    totals, bought = np.zeros(len(x)), np.zeros(len(x))
-    scatter, pull, gap = evidence.scatter.copy(), evidence.pull.copy(), np.empty(d)
-    for cell in range(len(x)):
-        if expected[cell] + sold[cell] > 0.0:
-            item, weight = evidence.items[cell], max(expected[cell], 1e-200)
-            if place[item] < 0:
-                place[item], items[count], count = count, item, count + 1
-            k = place[item]
-            totals[k], bought[k] = totals[k] + weight, bought[k] + sold[cell]
-            for a in range(d):
-                means[k, a] += weight / totals[k] * (x[cell, a] - means[k, a])
-    for cell in range(len(x)):
-        if expected[cell] + sold[cell] > 0.0:
-            k, moved = place[evidence.items[cell]], False
-            for a in range(d):
-                gap[a] = x[cell, a] - means[k, a]
-                moved |= gap[a] != 0.0
-            if moved:
-                add_outer(scatter, expected[cell], gap)
-                add_scaled(pull, sold[cell] + expected[cell] * dot(gap, theta), gap)
-
-    doubt = 0.0  # how many times over the move outweighs the quadratic, for the average feature
-    for a in range(d):
-        doubt += blur * dot(scatter[a], unit[a]) / d
-    add_scaled(scatter, -doubt / (1.0 + doubt), scatter)
-    add_scaled(pull, -doubt / (1.0 + doubt), pull)
-    kept = 1.0 / (1.0 + blur * expected_idle)
-    visits, exposures = kept * idle, np.empty(count)
-    # Exposures are relative to that of buying nothing, where there is such a thing.
-    base = evidence.outside - math.log(kept * expected_idle + 1e-200)
-    base = base if evidence.outside > -math.inf else 0.0
-    for k in range(count):
-        own = 1.0 / (1.0 + blur * totals[k])
-        utility = dot(means[k], theta) + effects[items[k]]
-        exposures[k] = math.exp(min(math.log(own * totals[k]) + base - utility, 200.0))
-        bought[k] *= own
-        visits += bought[k]
-    starts = np.zeros(2, np.int64)
-    starts[1] = count
-    return Evidence(
-        means[:count],
-        items[:count],
-        np.arange(count),
-        exposures,
-        bought[:count],
-        starts,
-        np.full(1, visits),
-        scatter,
-        pull,
-        evidence.outside,
-    )

@@ -13,11 +13,12 @@ import numpy as np
 
 from mnl_gym.model.arrays import Floats
 from mnl_gym.toolkit.posterior.belief import Belief, believe
-from mnl_gym.toolkit.posterior.evidence import Evidence, joined, merged, no_evidence, predicted
+from mnl_gym.toolkit.posterior.evidence import Evidence, joined, no_evidence, predicted
+from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.prior import Prior, centring
 
 #: The rates of forgetting, as the variance by which an item's utility may move with each sale.
-RATES = (0.0, 5e-5, 5e-4, 5e-3)
+RATES = (0.0, 1e-4, 1e-3, 1e-2)
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
 #: No change can be told from chance in fewer sales than this.
@@ -43,7 +44,7 @@ class Posterior:
 
     Args:
         features: `(N, d)` the catalogue.
-        revenues: `(N,)` its revenues, or None if they change.
+        revenues: `(N,)` its revenues.
         outside: the utility of buying nothing.
         item_effects: whether items have an appeal that the features miss.
         forgetting: whether tastes may change.
@@ -53,7 +54,7 @@ class Posterior:
     def __init__(
         self,
         features: Floats,
-        revenues: Floats | None,
+        revenues: Floats,
         outside: float,
         *,
         item_effects: bool = True,
@@ -61,9 +62,9 @@ class Posterior:
         learn_prior: bool = True,
     ) -> None:
         self.basis = centring(features)
-        self._sample = features @ self.basis
-        self._range = self._sample.min(axis=0), self._sample.max(axis=0)
-        self.prior = Prior(self._sample, revenues, outside)
+        centred = features @ self.basis
+        self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
+        self.prior = Prior(centred, revenues, outside)
         self.sales = self.visits = 0.0
         self._item_effects, self._rates = item_effects, RATES if forgetting else RATES[:1]
         self._next_lesson = 0.0 if learn_prior else np.inf
@@ -77,20 +78,16 @@ class Posterior:
         """The belief of the memory that has forecast best."""
         return self._leader.belief
 
-    @property
-    def rate(self) -> float:
-        """That memory's rate of forgetting."""
-        return self._leader.rate
-
-    def survey(self, centred: Floats) -> None:
+    def survey(self, centred: Floats, revenues: Floats) -> None:
         """Note a catalogue whose features change, in case it shows more of their range."""
         low = np.minimum(self._range[0], centred.min(axis=0))
         high = np.maximum(self._range[1], centred.max(axis=0))
-        too_few = len(self._sample) < min(4 * centred.shape[1], SAMPLE)
+        rows, earned = (part[:SAMPLE] for part in self._sample)
+        too_few = len(rows) < min(20 * centred.shape[1], SAMPLE)
         if too_few or (high - low > 2 * (self._range[1] - self._range[0])).any():
-            self._sample = np.concatenate((centred, self._sample[:SAMPLE]))
+            self._sample = np.concatenate((centred, rows)), np.concatenate((revenues, earned))
             self._range = low, high
-            self.prior.rescale(self._sample, None)
+            self.prior.rescale(*self._sample)
 
     def add(self, new: Evidence) -> None:
         """Learn from more customers, in the order in which they came."""

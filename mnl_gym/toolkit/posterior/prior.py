@@ -9,9 +9,11 @@ from mnl_gym.toolkit.posterior.laplace import Curvature, Gaussian, spread_eviden
 
 #: The first guess at the variance of utilities across items, and the coefficients it is worth.
 SPREAD, SPREAD_WEIGHT = 0.8, 4.0
-#: The same for the further variance that goes with revenue: dear items often sell less.
+#: The same for the further variance that goes with revenue, as far as the features can tell it.
 TREND, TREND_WEIGHT = 0.16, 1.0
-ELASTICITY = 0.0
+#: The first guess at that trend: an item that is 1% dearer sells this many percent less. Were it 0,
+#: a very dear item would be expected to earn so much that no number of refusals could rule it out.
+ELASTICITY = 1.0
 #: The typical item's utility less that of buying nothing, where the features can express it.
 LEVEL, LEVEL_DEVIATION = -2.0, 2.5
 #: The standard deviations of the item effects that are weighed against each other.

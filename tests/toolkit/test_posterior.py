@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+import mnl_gym
+from mnl_gym.toolkit.posterior import Prior, deviations, evidence_of, settle
+from mnl_gym.toolkit.posterior.fading import merged
+from mnl_gym.toolkit.posterior.laplace import expansion
+
+
+def shop(spread, n=12, visits=6000, level=-3.0, jitter=0.0):
+    rng = np.random.default_rng(0)
+    features = np.column_stack([np.ones(n), rng.normal(size=(n, 2))])
+    effects = spread * rng.normal(size=n)
+    offered = rng.random((visits, n)).argsort(axis=1)[:, :3]
+    rows = features[offered] + jitter * rng.normal(size=(visits, 3, 3)) * [0, 1, 0]
+    utilities = np.pad(rows @ [level, -0.5, 0.3] + effects[offered], ((0, 0), (0, 1)))
+    slots = (utilities + rng.gumbel(size=utilities.shape)).argmax(axis=1)
+    choices = np.pad(offered, ((0, 0), (0, 1)), constant_values=n)[np.arange(visits), slots]
+    log = mnl_gym.ChoiceLog.from_arrays(rows if jitter else features, offered, choices, n_items=n)
+    return log, features, offered, slots, effects
+
+
+def test_mode_and_spread_agree_with_a_dense_laplace_approximation():
+    log, features, offered, slots, _ = shop(0.6)
+    prior = Prior(features, None, 0.0)
+    belief = settle(evidence_of(log), prior, 12)
+    items = np.column_stack([features, np.eye(12)])
+    rows = np.pad(items[offered], ((0, 0), (0, 1), (0, 0)))
+    precision, mean = np.eye(15) / prior.spread, np.pad(prior.mean, (0, 12))
+    precision[:3, :3] = prior.precision
+
+    def loss(w):
+        u, pull = rows @ w, precision @ (w - mean)
+        residuals = softmax(u, axis=1) - np.eye(4)[slots]
+        value = logsumexp(u, axis=1).sum() - u[np.arange(len(u)), slots].sum()
+        return value + pull @ (w - mean) / 2, np.einsum("ns,nsa->a", residuals, rows) + pull
+
+    mode = minimize(loss, mean, jac=True).x
+    np.testing.assert_allclose(np.append(belief.theta, belief.effects), mode, atol=0.01)
+    shares = softmax(rows @ mode, axis=1)
+    gaps = rows - np.einsum("ns,nsa->na", shares, rows)[:, None]
+    covariance = np.linalg.inv(np.einsum("ns,nsa,nsb->ab", shares, gaps, gaps) + precision)
+    exact = np.sqrt(np.einsum("ia,ab,ib->i", items, covariance, items))
+    np.testing.assert_allclose(deviations(belief.shape, features), exact, rtol=0.2)
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.4, 1.2])
+def test_learns_the_spread_of_the_effects(spread):
+    log, features, *_, effects = shop(spread, n=80, visits=20_000, level=-2.0)
+    settle(evidence_of(log), prior := Prior(features, None, 0.0), 80)
+    assert np.sqrt(prior.spread) == pytest.approx(effects.std(), abs=0.1)
+
+
+@pytest.mark.parametrize("jitter", [0.0, 0.5])
+def test_merging_keeps_the_gradient_and_fading_keeps_the_effects(jitter):
+    log, features, *_ = shop(0.6, jitter=jitter)
+    evidence, prior = evidence_of(log), Prior(features, None, 0.0)
+    theta, effects = settle(evidence, prior, 12)[:2]
+    whole, pooled, faded = (
+        expansion(each, theta, effects)
+        for each in (
+            evidence,
+            merged(evidence, len(log), theta, effects, 0.0, prior.unit),
+            merged(evidence, len(log), theta, effects, 1.0, prior.unit),
+        )
+    )
+    np.testing.assert_allclose(np.append(*pooled[1:3]), np.append(*whole[1:3]), atol=1e-6)
+    np.testing.assert_allclose(pooled[3][0], whole[3][0], rtol=1e-6)
+    assert faded[3][0][1, 1] < 0.05 * whole[3][0][1, 1]
+    np.testing.assert_allclose(faded[3][1][:, -1], whole[3][1][:, -1])
