@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from mnl_gym.logs.reading.joining import read_catalogue
 from mnl_gym.logs.reading.spelling import match
 from mnl_gym.logs.reading.table import no_column
 from mnl_gym.logs.sparse import dense
-from mnl_gym.logs.text import label_text
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.likelihood import Choices
 
@@ -32,6 +30,7 @@ class Items:
     design: Design
     features: Floats  #: (N, d)
     names: tuple[str, ...]  #: of the features
+    groups: dict[str, list[Hashable]]  #: by column that a rule names, each item's label
 
     @classmethod
     def read(
@@ -42,6 +41,7 @@ class Items:
         features: Names = "1",
         revenue: str | None = None,
         like: Design | None = None,
+        groups: Sequence[str] = (),
     ) -> Self:
         """A catalogue under a formula, or under the design of an earlier catalogue or a log.
 
@@ -52,9 +52,9 @@ class Items:
         if design.revenue is None:
             raise ValueError("name the column of revenues with revenue")
         texts = [n for n, only in terms.variables.items() if only or n in design.levels]
-        wanted = Columns(
-            "the catalogue", [*design.item, *texts], [*terms.variables, design.revenue]
-        )
+        numbers = [*terms.variables, design.revenue]
+        texts += [name for name in groups if name not in numbers]
+        wanted = Columns("the catalogue", [*design.item, *texts], numbers)
         table, labels = read_catalogue(source, design, wanted)
         if like is None:
             values = design.learn_kinds(terms, table)
@@ -64,7 +64,9 @@ class Items:
                 name: design.extended(name, design.cells(table, name)) for name in terms.variables
             }
         plain = {name: column.tolist() for name, column in values.items()}
-        found = cls.of(labels, plain, table.numbers(design.revenue, nonnegative=True), design)
+        grouped = {name: table.labels(name) for name in groups}
+        sets = {name: [own[k] for k in codes] for name, (codes, own) in grouped.items()}
+        found = cls.of(labels, plain, table.numbers(design.revenue, nonnegative=True), design, sets)
         if not np.isfinite(found.features).all():
             at, term = np.argwhere(~np.isfinite(found.features))[0]
             raise ValueError(
@@ -74,25 +76,21 @@ class Items:
 
     @classmethod
     def of(
-        cls, labels: Iterable[Hashable], values: dict[str, Any], revenues: Floats, design: Design
+        cls,
+        labels: Iterable[Hashable],
+        values: dict[str, Any],
+        revenues: Floats,
+        design: Design,
+        groups: dict[str, list[Hashable]],
     ) -> Self:
         """From plain values, which `design` turns into features."""
         columns = {name: design.typed(name, column) for name, column in values.items()}
         x, names = design.matrix(columns, len(revenues))
-        return cls(tuple(labels), values, revenues, design, dense(x), names)
+        return cls(tuple(labels), values, revenues, design, dense(x), names, groups)
 
     def under(self, design: Design) -> Self:
         """The same items, with the features of a later design."""
-        return self.of(self.labels, self.values, self.revenues, design)
-
-    def find(self, name: str, labels: Sequence[Hashable]) -> Ints:
-        """The places of the items that the argument `name` lists."""
-        places = match(labels, self.labels)
-        for at in np.flatnonzero(places < 0).tolist():
-            close = get_close_matches(label_text(labels[at]), map(label_text, self.labels), n=1)
-            hint = f". Did you mean {close[0]!r}?" if close else ""
-            raise ValueError(f"{name} names {labels[at]!r}, which is not in the catalogue{hint}")
-        return places
+        return self.of(self.labels, self.values, self.revenues, design, self.groups)
 
 
 def log_of(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mnl_gym.logs.archive import write
 from mnl_gym.model.arrays import Floats, Ints, floats, indices, positive, probability, whole
 from mnl_gym.model.likelihood import Choices
 from mnl_gym.model.seeds import stream
@@ -163,20 +164,20 @@ class ChoiceLog:
         Args:
             path: the file, under any name.
         """
-        from mnl_gym.logs.store import save_fields  # it loads pandas
+        from mnl_gym.logs.store import pack  # it loads pandas
 
-        save_fields(vars(self) | {"features": self.features}, path)
+        write(path, *pack(self))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: str | PathLike[str]) -> "ChoiceLog":
         """Read what `save` wrote.
 
         Args:
             path: the file.
         """
-        from mnl_gym.logs.store import load_fields
+        from mnl_gym.logs.store import load_log
 
-        return cls(**load_fields(path))
+        return load_log(path)
 
     @classmethod
     def from_arrays(

@@ -1,18 +1,15 @@
-"""A log as one file: a NumPy archive of arrays, and a JSON header with the format's version."""
+"""A log as an archive's header and arrays."""
 
-import json
-import os
-import uuid
 import zipfile
-import zlib
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from mnl_gym.logs.archive import Arrays, Header, labels_of, reading
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.design import Design
 from mnl_gym.model.likelihood import Choices
 
@@ -42,8 +39,9 @@ _MAPPINGS = {"columns": "F", "panels": "n"}
 _TUPLES = ("items", "names", "varying", "notes")
 
 
-def save_fields(fields: dict[str, Any], path: str | PathLike[str]) -> None:
-    """Write the fields of a `ChoiceLog`."""
+def pack(log: ChoiceLog) -> tuple[Header, Arrays]:
+    """A log as an archive's header and arrays."""
+    fields = vars(log) | {"features": log.features}
     data, design = fields["data"], fields["design"]
     header = {
         "format": FORMAT,
@@ -62,18 +60,7 @@ def save_fields(fields: dict[str, Any], path: str | PathLike[str]) -> None:
         del arrays["data.forced"]
     for name in _MAPPINGS:
         arrays |= {f"{name}.{k}": array for k, array in enumerate(fields[name].values())}
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    return header, arrays
 
 
 def is_saved_log(path: str | PathLike[str]) -> bool:
@@ -83,22 +70,12 @@ def is_saved_log(path: str | PathLike[str]) -> bool:
         return "header.npy" in archive.namelist()
 
 
-def load_fields(path: str | PathLike[str]) -> dict[str, Any]:
-    """Read the fields of a `ChoiceLog`."""
-    with open(path, "rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file) as archive:
-                header = json.loads(archive["header"].tobytes())
-                if header["format"] != FORMAT or header["version"] not in range(1, VERSION + 1):
-                    raise ValueError(
-                        f"it has version {header['version']}, and we read up to {VERSION}"
-                    )
-                return _build(header, {name: archive[name] for name in archive if name != "header"})
-        except (ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(f"cannot load {path} as a saved log: {error}") from None
+def load_log(path: str | PathLike[str]) -> ChoiceLog:
+    with reading(path, "log", VERSION) as parts:
+        return unpack(*parts)
 
 
-def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+def unpack(header: Header, arrays: Arrays) -> ChoiceLog:
     """Kernels do not check their indices, so a file's arrays must be seen to fit together."""
     sizes = {"N": len(header["items"]), "d": len(header["names"])}
     kind: type
@@ -138,8 +115,8 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("its rows are out of range")
     outside = -np.inf if header["outside"] is None else float(header["outside"])
     parts = {name[5:]: arrays.pop(name) for name in list(arrays) if name.startswith("data.")}
-    header["items"] = [tuple(item) if isinstance(item, list) else item for item in header["items"]]
+    header["items"] = labels_of(header["items"])
     fields: dict[str, Any] = {"row_revenues": None, "revenues": None} | arrays
     fields |= {name: tuple(header[name]) for name in _TUPLES}
     design = Design(**header["design"]) if header["design"] else None
-    return fields | {"data": Choices(**parts, outside=outside), "design": design}
+    return ChoiceLog(**fields, data=Choices(**parts, outside=outside), design=design)

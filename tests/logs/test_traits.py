@@ -5,6 +5,7 @@ import pytest
 
 import mnl_gym
 from mnl_gym.logs.items import Items, log_of
+from mnl_gym.logs.reading.spelling import match
 from mnl_gym.logs.traits import Traits
 from tests.logs.shop import fixed_prices, read, shop
 
@@ -64,7 +65,7 @@ def test_a_later_catalogue_adds_categories_and_its_offers_make_a_log():
     ).features.shape == (5, 4)
 
     visits = [rows for _, rows in TABLE.drop(early.index).groupby("visit")]
-    offers = [second.find("offer", rows["product"].str.upper().tolist()) for rows in visits]
+    offers = [match(rows["product"].tolist(), second.labels) for rows in visits]
     bought = np.array([rows.bought.argmax() if rows.bought.any() else -1 for rows in visits])
     log = log_of([first, second], np.ones(len(visits), int), offers, bought, before=past)
     assert mnl_gym.fit(log).loglik == pytest.approx(mnl_gym.fit(read(TABLE)).loglik)
