@@ -96,6 +96,7 @@ class Adaptive:
         self._unanswered: list[Ints] = []  # offers since the last plan
         self._waiting = np.zeros(problem.n_items)  # each item's offers since the last outcome
         self._usual: Floats | None = None  # a running mean of the catalogue's features
+        self._outlook: tuple[Floats, Floats, Gaussian, Floats]  # the plan, as `_index` takes it
         self._round = self._plan_length = 0
 
     @property

@@ -44,8 +44,8 @@ def reading(path: str | PathLike[str], kind: str, newest: int) -> Iterator[tuple
     """The header and arrays of a saved `kind`. Any fault, in the body too, names the file."""
     with open(path, "rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file) as archive:
-                if damaged := archive.zip.testzip():
+            with zipfile.ZipFile(file) as zipped, np.lib.npyio.NpzFile(file) as archive:
+                if damaged := zipped.testzip():
                     raise ValueError(f"it is damaged, in {damaged}")
                 header = json.loads(archive["header"].tobytes())
                 if header["format"] != f"mnl-gym {kind}":

@@ -41,7 +41,7 @@ _TUPLES = ("items", "names", "varying", "notes")
 
 def pack(log: ChoiceLog) -> tuple[Header, Arrays]:
     """A log as an archive's header and arrays."""
-    fields = vars(log) | {"features": log.features}
+    fields: dict[str, Any] = vars(log) | {"features": log.features}
     data, design = fields["data"], fields["design"]
     header = {
         "format": FORMAT,

@@ -31,14 +31,18 @@ def test_one_dear_item_that_never_sells_is_given_up(dear):
     assert play(gym.make("LinearMNL-v0", horizon=15_000, **shop)).late_loss < 0.15
 
 
-@pytest.mark.parametrize(
-    ("name", "idea"), [("hidden-appeal", "item_effects"), ("jumping-tastes", "forgetting")]
-)
-def test_each_idea_pays_where_the_linear_model_is_wrong(name, idea):
+def test_finds_the_appeal_that_the_features_miss():
     def late_loss(**options):
-        return np.mean([play(task(name, seed), seed, **options).late_loss for seed in range(2)])
+        return np.mean([play(task("hidden-appeal", k), k, **options).late_loss for k in range(2)])
 
-    assert late_loss() < 0.7 * late_loss(**{idea: False})
+    assert late_loss() < 0.7 * late_loss(item_effects=False)
+
+
+def test_follows_tastes_that_reverse():
+    features = np.column_stack([np.ones(20), np.linspace(-1, 1, 20)])
+    theta = np.where(np.arange(10_000)[:, None] < 7_000, [-2.5, 0.7], [-2.5, -0.7])
+    env = gym.make("LinearMNL-v0", features=features, theta=theta, revenues=np.ones(20))
+    assert play(env).late_loss < 0.1 < play(env, forgetting=False).late_loss
 
 
 def test_varies_its_offers_while_outcomes_are_outstanding():

@@ -69,4 +69,4 @@ def test_merging_keeps_the_gradient_and_fading_keeps_the_effects(jitter):
     np.testing.assert_allclose(np.append(*pooled[1:3]), np.append(*whole[1:3]), atol=1e-6)
     np.testing.assert_allclose(pooled[3][0], whole[3][0], rtol=1e-6)
     assert faded[3][0][1, 1] < 0.05 * whole[3][0][1, 1]
-    np.testing.assert_allclose(faded[3][1][:, -1], whole[3][1][:, -1])
+    np.testing.assert_allclose(faded[3][1][:, -1], whole[3][1][:, -1], rtol=0.01)

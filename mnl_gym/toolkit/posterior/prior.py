@@ -122,7 +122,8 @@ def centring(rows: Floats) -> Floats:
     An offset as large as a date would otherwise drown its feature's curvature in rounding.
     """
     constant = constant_of(rows)
-    return np.eye(len(constant)) - np.outer(constant, np.median(rows, axis=0) * (constant == 0))
+    offsets: Floats = np.median(rows, axis=0) * (constant == 0)
+    return np.eye(len(constant)) - np.outer(constant, offsets)
 
 
 def _nearest(rows: Floats, utilities: Floats) -> Floats:
