@@ -1,100 +1,146 @@
-"""What a log says about the revenue of any assortment from a catalogue."""
+"""What a log says about the revenue of any offer from a catalogue, and how far to trust that."""
 
+from copy import copy
 from dataclasses import replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit, ndtri, stdtrit
 
-from mnl_gym.logs import diagnose
+from mnl_gym.decisions.crowd import Crowd
+from mnl_gym.decisions.forecast import Forecast, Showings, Worth
+from mnl_gym.decisions.posterior import Posterior
+from mnl_gym.decisions.screening import beyond_reach, screened
+from mnl_gym.decisions.trust import allowances, distrust
 from mnl_gym.logs.catalog import Catalogue
-from mnl_gym.logs.fit import NoEstimate, fit, inverse_root, ridge_matrix
+from mnl_gym.logs.checks.examine import Examination
+from mnl_gym.logs.fit import ridge_matrix
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.logs.noise import Noise
-from mnl_gym.logs.shares import outside_option, row_utilities
-from mnl_gym.model.arrays import Floats, Ints
-from mnl_gym.model.choice import softmax
+from mnl_gym.logs.shares import checked_rate
+from mnl_gym.model.arrays import Bools, Floats, Ints
 from mnl_gym.model.likelihood import derivatives
-from mnl_gym.model.pessimism import estimate, standard_errors
+from mnl_gym.model.pessimism import estimate
+from mnl_gym.model.seeds import stream
 
 Interval = tuple[float, float]
 
+#: The most visitors over whom a revenue is averaged.
+VISITORS = 4096
+#: The checks whose remedies make an item's utility depend on its company.
+_COMPANY = ("calibration", "substitution")
+
 
 class Belief:
-    """Algorithm 1's weakly penalised estimate, which exists for every log, and its errors."""
+    """A log's posterior, laid over a catalogue.
 
-    def __init__(self, log: ChoiceLog, shelf: Catalogue, no_purchase_rate: float | None) -> None:
-        self.notes = [*log.notes, *shelf.notes]
-        self.features, self.revenues = shelf.features, shelf.revenues
-        if trouble := _trouble(log):
-            self.notes.append(f"{trouble} A weak ridge stands in for the plain estimate.")
-            # Neither a leak nor what cancels out of every choice may tell items apart today.
-            useless = diagnose.leaks(log)
-            if log.purchases_only:
-                useless |= diagnose.inert(log.data, diagnose.spread_at_zero(log.data))
-            if useless.all():
-                raise ValueError(f"{trouble} No other feature is left to learn from")
-            if useless.any():
-                self.notes.append(f"Left out: {', '.join(np.array(log.names)[useless])}.")
-                log = replace(log, data=log.data._replace(features=log.data.features * ~useless))
-                self.features = self.features * ~useless
-        ridge = ridge_matrix(log)
-        self.fitted = estimate(log.data, ridge)
-        self.outside, origin = outside_option(log, self.fitted.theta, no_purchase_rate)
-        if log.purchases_only:
-            self.notes.append(f"The no-purchase rate of {no_purchase_rate:g} is taken as exact.")
-        self.features = self.features - origin
-        self.utilities: Floats = self.features @ self.fitted.theta
+    Args:
+        log: what was shown and bought.
+        shelf: the items that can be offered.
+        no_purchase_rate: the share of visitors who left, for a log of purchases only.
+        item_effects: if false, the model is Algorithm 1's, with no effects and no remedies.
+        baseline: an offer from the catalogue, to replay in the checks.
+        largest: the most items in any offer that will be judged.
+    """
 
-        self.root = inverse_root(self.fitted.hessian)
-        plain = self.features @ self.root
-        prior = np.einsum("ij,ij->i", plain @ (self.root.T @ ridge @ self.root), plain)
-        #: The items whose errors owe more to the ridge than to the log.
-        self.unsupported: NDArray[np.bool_] = prior > 0.5 * np.einsum("ij,ij->i", plain, plain)
-        if trouble and derivatives(log.data, self.fitted.theta)[0] < 0.1 * log.data.bought.sum():
-            self.unsupported[:] = True  # a model that explains every choice has seen the outcomes
-        self.clustered: Floats | None = None
-        noise = Noise.of(log, row_utilities(log.data, self.fitted.theta), len(ridge))
-        self.notes += noise.notes
-        if not noise.plain:
-            inverse = self.root @ self.root.T
-            self.clustered = noise.covariance(log.data.features, inverse, 0 * inverse)[0]
-        self.errors = standard_errors(self.features, self.fitted.hessian, self.clustered)
+    def __init__(
+        self,
+        log: ChoiceLog,
+        shelf: Catalogue,
+        no_purchase_rate: float | None,
+        item_effects: bool = True,
+        baseline: Ints | None = None,
+        largest: int = 1,
+    ) -> None:
+        rate = checked_rate(log, no_purchase_rate)
+        log, kept, troubles = screened(log)
+        self.exam = exam = Examination(log, None if baseline is None else shelf.logged[baseline])
+        self.shelf, self.data, ridge = shelf, exam.logged.data, ridge_matrix(log)
+        self.fitted = estimate(self.data, ridge)  #: Algorithm 1's estimate
+        self.crowd = Crowd(log, shelf, kept, largest, VISITORS)
+        if item_effects:
+            apart = Posterior.with_effects(exam).extended(exam.doubts - {*_COMPANY})
+            whole = apart.extended(exam.doubts & {*_COMPANY})
+        else:
+            apart = whole = Posterior.of_estimate(exam, self.fitted, ridge)
+        #: Under the model in which an item's utility does not depend on its company.
+        self.apart = Forecast(apart, self.crowd, rate)
+        self.forecast = self.apart if whole is apart else Forecast(whole, self.crowd, rate)
+        self.mended = exam.doubts if item_effects else set()
+        #: Why no gain can be vouched for, if none can.
+        self.distrust = distrust(exam, shelf, item_effects)
 
-    def revenue(self, items: Ints) -> tuple[float, Floats]:
-        """The estimated revenue of an assortment, and its gradient in θ."""
-        shares, r = self.utilities[items], self.revenues[items]
-        softmax(shares, self.outside)
-        value = float(shares @ r)
-        return value, (shares * (r - value)) @ self.features[items]
-
-    def error(self, gradient: Floats) -> float:
-        """The standard error of a quantity with this gradient."""
-        return float(standard_errors(gradient[None], self.fitted.hessian, self.clustered)[0])
-
-    def interval(self, items: Ints, level: float, below: float | None = None) -> Interval:
-        """A delta-method interval for the revenue, reaching `below` standard errors down.
-
-        It is formed on the logit of the revenue's share of the highest price, which is close to
-        linear in the utilities and keeps the interval within what is possible.
-        """
-        (value, gradient), top = self.revenue(items), float(self.revenues[items].max(initial=0.0))
-        if not 0 < value < top or self.unsupported[items].any():
-            return 0.0, top
-        z, centre = quantile(level), logit(value / top)
-        error = self.error(gradient) / (value * (1 - value / top))
-        return top * float(expit(centre - (below or z) * error)), top * float(
-            expit(centre + z * error)
+        origin = np.average(log.features, 0, log.times_shown) if log.purchases_only else 0.0
+        #: The items of which the log says nothing.
+        self.unsupported: Bools = beyond_reach(
+            shelf.features * kept - origin, self.fitted.hessian, ridge
         )
+        if item_effects:  # an item's own sales speak for it, even if there were none
+            same = np.isclose(shelf.features * kept, log.features[shelf.logged]).all(axis=1)
+            self.unsupported &= ~(same & (shelf.from_log(log.times_shown) > 0))
+        if troubles and derivatives(self.data, self.fitted.theta)[0] < 0.1 * self.data.bought.sum():
+            self.unsupported[:] = True  # a model that explains every choice has seen the outcomes
+        self.notes = [*log.notes, *shelf.notes, *self.crowd.notes, *exam.noises[0].notes, *troubles]
+        self.allowances = allowances(exam) if item_effects else []
 
+    def at_rate(self, no_purchase_rate: float) -> Self:
+        """The same belief, if another share of the visitors left."""
+        other = copy(self)
+        other.apart, other.forecast = (
+            replace(each, no_purchase_rate=no_purchase_rate) for each in (self.apart, self.forecast)
+        )
+        return other
 
-def _trouble(log: ChoiceLog) -> str | None:
-    """Why the log has no plain estimate, if it has none."""
-    try:
-        fit(log)
-    except NoEstimate as error:
-        return error.reason
-    return None
+    @cached_property
+    def readings(self) -> list[Forecast]:
+        """The forecast, and others that the log allows as well. An interval holds for them all."""
+        readings = [self.forecast]
+        if "time" in self.mended:
+            readings.append(replace(self.forecast, period=-1))
+        if "replay" in self.mended:
+            readings.append(replace(self.forecast, as_logged=True))
+        if self.distrust and self.apart is not self.forecast:
+            readings.append(self.apart)
+        return readings
+
+    def to_all(self, offers: list[Ints]) -> Showings:
+        return Showings.to_all(offers, self.crowd.shares)
+
+    def item_errors(self, gradient: Floats) -> Floats:
+        """`(N,)` the errors of utilities with this gradient in `apart`'s weights."""
+        posterior = self.apart.posterior
+        variances = np.sum((gradient @ posterior.root) ** 2, axis=1)
+        if posterior.noises:  # a few mixtures of the items tell how much the visits' likeness adds
+            mixes = stream(0, "item errors").standard_normal((4, len(gradient))) @ gradient
+            plain = np.sum((mixes @ posterior.root) ** 2)
+            variances *= sum(posterior.variance(mix)[0] for mix in mixes) / (plain or 1.0)
+        return np.sqrt(variances + self.apart.doubts**2)
+
+    def interval(
+        self, worths: list[Worth], mix: Floats, level: float, below: float | None = None
+    ) -> Interval:
+        """For the sum of some totals with the factors `mix`, given their worth in each reading.
+
+        It reaches `below` standard errors down. A revenue's interval is formed on the logit of its
+        share of the highest price, which is close to linear in the utilities.
+        """
+        earning = worths[0].shares[mix > 0].any(axis=0), worths[0].shares[mix < 0].any(axis=0)
+        top, bottom = (float(self.shelf.revenues[each].max(initial=0.0)) for each in earning)
+        if self.unsupported[earning[0] | earning[1]].any():
+            return 0.0 - bottom, top
+        z, ends = quantile(level), []
+        for reading, worth in zip(self.readings, worths, strict=True):
+            value = float(mix @ worth.value)
+            variance, freedom = reading.posterior.variance(mix @ worth.gradient)
+            error = np.sqrt(variance + np.sum((mix @ worth.loose) ** 2))
+            reach = error * stdtrit(freedom, 0.5 + level / 2) * np.array([-(below or z) / z, 1])
+            if (mix < 0).any():
+                ends += [*(value + reach)]
+            elif 0 < value < top:
+                ends += [*top * expit(logit(value / top) + reach / (value * (1 - value / top)))]
+            else:
+                ends += [0.0, top]
+        return max(float(min(ends)), 0.0 - bottom), min(float(max(ends)), top)
 
 
 def quantile(level: float) -> float:

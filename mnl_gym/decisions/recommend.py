@@ -1,26 +1,26 @@
 """`recommend`: the assortment with the best revenue that a log can vouch for."""
 
 import math
-from collections.abc import Hashable, Iterable
 
 import numpy as np
 
 from mnl_gym.agent import Abilities, Factory, Problem, find_agent
-from mnl_gym.decisions.belief import Belief, Interval, quantile
+from mnl_gym.decisions.baseline import usual_offer
+from mnl_gym.decisions.belief import Belief
 from mnl_gym.decisions.constraints import Rules
-from mnl_gym.decisions.offers import commonest_offer
-from mnl_gym.decisions.recommendation import Assortment, ItemEvidence, Recommendation
-from mnl_gym.decisions.selection import Rivals
+from mnl_gym.decisions.recommendation import Assortment, AtRate, ItemEvidence, Recommendation
+from mnl_gym.decisions.rules import Budget, Counts, Labels, rule_columns, shop_rules, shown_only
+from mnl_gym.decisions.selection import Chooser
 from mnl_gym.envs.replay import log_bounds
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.fit import checked
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.files import TableLike
-from mnl_gym.logs.text import some_labels
-from mnl_gym.model.arrays import Floats, Ints, floats, probability, whole
-from mnl_gym.model.pessimism import DELTA, burn_in, lcb_utilities
+from mnl_gym.model.arrays import Floats, Ints, floats, probability
+from mnl_gym.model.pessimism import DELTA, burn_in, tuned_radius
 
-Labels = Iterable[Hashable]
+#: The answer is also given for these multiples of the stated odds of no purchase.
+_OTHER_ODDS = (1 / 4, 1 / 2, 1, 2, 4)
 
 
 def recommend(
@@ -32,118 +32,148 @@ def recommend(
     must_include: Labels = (),
     exclude: Labels = (),
     min_items: int = 0,
+    at_most: Counts | None = None,
+    at_least: Counts | None = None,
+    budget: Budget | None = None,
     baseline: Labels | None = None,
     no_purchase_rate: float | None = None,
+    item_effects: bool = True,
     agent: str | Factory | None = None,
     level: float = 0.95,
 ) -> Recommendation:
-    """Algorithm 1 of Han, Blanchet and Zhou: the best assortment for each item's lower bound.
+    """The assortment that earns the most from the log's visitors, at each item's lower bound.
+
+    The model is checked against the log, and the figures allow for whatever the checks find.
 
     Args:
+        log: what was shown and what was bought.
         capacity: the most items to offer.
         catalog: today's items, with the log's item, feature and revenue columns. Without it, the
-            log's items at their typical values.
+            log's items at their usual prices.
         catalog_revenue: the catalogue's column of revenues, if it is not the log's.
-        must_include, exclude, min_items: the shop's rules. An item that the log never showed is
-            offered only if it must be.
-        baseline: the assortment to beat; by default the log's commonest.
+        must_include: items that are always offered. One that the log never showed is offered only
+            if it is named here.
+        exclude: items that are never offered.
+        min_items: the fewest items to offer.
+        at_most: by column, the most items with any one of its values, as in `{"brand": 2}`, or
+            with certain values, as in `{"brand": {"Acme": 1}}`.
+        at_least: the fewest items with each value of a column, given in the same way.
+        budget: by column, the most that its numbers may add up to, as in `{"width": 120}`.
+        baseline: the assortment to beat; by default the log's commonest within the capacity.
         no_purchase_rate: the share of visitors who bought nothing, for a log of purchases only.
+        item_effects: whether items may have an appeal that the features miss. Without it, this is
+            Algorithm 1 of Han, Blanchet and Zhou, which takes the model as exact.
         agent: another offline agent to choose with. The figures still come from our estimate.
         level: of the intervals. They allow for the same log having chosen the assortment.
     """
-    shelf = Catalogue.of(checked(log), catalog, catalog_revenue)
-    level, shown = probability("level", level), shelf.from_log(log.times_shown)
-    rules = _rules(shelf, shown > 0, capacity, must_include, exclude, min_items)
-    known = Rules(rules.forced, rules.free[shown[rules.free] > 0], rules.least, rules.most)
-    belief = Belief(log, shelf, no_purchase_rate)
-    x, revenues, outside, notes = belief.features, shelf.revenues, belief.outside, belief.notes
-
-    n_shown = int((log.times_shown > 0).sum())
-    lower = lcb_utilities(belief.fitted, x, n_shown, covariance=belief.clustered)
-    scores = lower if agent is None else _ask(agent, log, shelf, known, lower)
-    chosen = known.best(scores, revenues, outside)
-    guess = rules.best(belief.utilities, revenues, outside)
+    columns = rule_columns(at_most, at_least, budget)
+    shelf = Catalogue.of(checked(log), catalog, catalog_revenue, **columns)
+    level, shown = probability("level", level), shelf.from_log(log.times_shown) > 0
+    rules = shop_rules(
+        shelf,
+        capacity,
+        must_include=must_include,
+        exclude=exclude,
+        min_items=min_items,
+        at_most=at_most,
+        at_least=at_least,
+        budget=budget,
+    )
+    known = shown_only(rules, shelf, shown)
     if baseline is None:
-        current = _usual_shelf(log, shelf, notes)
+        current, *notes = usual_offer(log, shelf, rules.most)
     else:
-        current = np.sort(shelf.find("baseline", baseline))
+        current, notes = np.sort(shelf.find("baseline", baseline)), []
 
-    def described(items: Ints, rivals: Rivals | None) -> Assortment:
-        interval = belief.interval(items, level, rivals.reach(level) if rivals else None)
-        return Assortment([shelf.labels[i] for i in items], belief.revenue(items)[0], interval)
+    belief = Belief(log, shelf, no_purchase_rate, item_effects, current, max(rules.most, len(current)))
+    rules, known = (belief.crowd.seated(each) for each in (rules, known))
+    chooser = Chooser(belief, rules.quick)
+    caution = -tuned_radius(np.count_nonzero(log.times_shown), DELTA) * chooser.errors
+    if agent is not None:
+        asked = _ask(agent, log, shelf, known, chooser.typical + caution + log.data.outside)
+        caution = asked - log.data.outside - chooser.typical
+    chosen, guess = chooser.best(known, caution), chooser.best(rules, np.zeros(len(shown)))
+    current = chooser.arranged(current)
+    if item_effects and agent is None and known.allows(current):
+        # Caution is no reason to leave a shelf that is expected to earn more.
+        ours, theirs = belief.forecast.worth(belief.to_all([chosen, current])).value
+        chosen = current if theirs > ours and not belief.unsupported[current].any() else chosen
 
-    rivals = Rivals(belief, known, lower, chosen)
-    ours, theirs = described(chosen, rivals), described(current, None)
+    worths = [each.worth(belief.to_all([chosen, guess, current])) for each in belief.readings]
+    below, gain_below = chooser.reaches(chooser.rivals(known, caution, chosen), current, level)
+    guess_below = chooser.reaches(chooser.rivals(rules, np.zeros(len(shown)), guess), current, level)[0]
+
+    def described(k: int, offer: Ints, below: float | None) -> Assortment:
+        labels, worth = [shelf.labels[i] for i in offer], worths[0]
+        interval = belief.interval(worths, np.eye(3)[k], level, below)
+        shares = dict(zip(labels, worth.shares[k, offer].tolist(), strict=True))
+        return Assortment(labels, float(worth.value[k]), interval, shares)
+
+    low = high = 0.0
+    if not np.array_equal(chosen, current):
+        low, high = belief.interval(worths, np.array([1, 0, -1]), level, gain_below)
+        low = min(low, 0.0) if belief.distrust and item_effects else low
     sizes = log.sizes[log.data.visits > 0]
-    result = Recommendation(
-        items=ours.items,
-        expected_revenue=ours.expected_revenue,
-        revenue_interval=ours.revenue_interval,
-        best_guess=described(guess, Rivals(belief, rules, belief.utilities, guess)),
-        baseline=theirs,
-        uplift=ours.expected_revenue - theirs.expected_revenue,
-        uplift_interval=_uplift(belief, rivals, chosen, current, level),
+    return Recommendation(
+        **vars(described(0, chosen, below)),
+        best_guess=described(1, guess, guess_below),
+        baseline=described(2, current, None),
+        uplift=float(worths[0].value[0] - worths[0].value[2]),
+        uplift_interval=(low, high),
         level=level,
         capacity=rules.most,
+        slots=belief.crowd.slots[: len(chosen)],
+        checks=belief.exam.checks,
+        allowances=belief.allowances,
+        distrust=belief.distrust,
+        by_rate=_by_rate(belief, no_purchase_rate, known, caution, chosen, current),
         logged_sizes=(int(sizes.min()), int(sizes.max())),
-        burn_in=burn_in(log.data, belief.fitted.hessian, DELTA),
-        evidence=_evidence(log, shelf, belief),
-        notes=notes,
+        burn_in=burn_in(belief.data, belief.fitted.hessian, DELTA),
+        evidence=_evidence(log, chooser),
+        notes=[*belief.notes, *notes, *_notes(chooser, rules, known, chosen, current)],
     )
-    if blind := [i for i in np.union1d(chosen, current) if belief.unsupported[i]]:
-        notes.append(f"The log says nothing of how {_named(shelf, blind)} would sell.")
-    if len(new := rules.free[shown[rules.free] == 0]):
-        notes.append(f"Never shown, so not recommended: {_named(shelf, new)}.")
+
+
+def _by_rate(
+    belief: Belief, rate: float | None, rules: Rules, caution: Floats, chosen: Ints, current: Ints
+) -> list[AtRate]:
+    """How the answer moves with a no-purchase rate that the log cannot confirm."""
+    if rate is None:
+        return []
+    rows = []
+    for factor in _OTHER_ODDS:
+        other = rate * factor / (rate * factor + 1 - rate)
+        moved = belief.at_rate(other)
+        best = chosen if factor == 1 else Chooser(moved, rules.quick).best(rules, caution)
+        values = moved.forecast.worth(moved.to_all([chosen, current, best])).value.tolist()
+        best, most = (best, values[2]) if values[2] > values[0] else (chosen, values[0])
+        labels = [belief.shelf.labels[i] for i in best]
+        rows.append(AtRate(other, values[0], values[1], labels, most))
+    return rows
+
+
+def _notes(chooser: Chooser, rules: Rules, known: Rules, chosen: Ints, current: Ints) -> list[str]:
+    shelf, notes = chooser.belief.shelf, []
+    if blind := [i for i in np.union1d(chosen, current) if chooser.belief.unsupported[i]]:
+        notes.append(f"The log says nothing of how {shelf.named(blind)} would sell.")
+    if len(new := np.setdiff1d(rules.free, known.free)):
+        notes.append(f"Never shown, so not recommended: {shelf.named(new)}.")
     if shelf.unknown:
-        notes.append(f"Left out, having a category new to the log: {_named(shelf, shelf.unknown)}.")
-    if len(current) > capacity:
+        notes.append(f"Left out, having a category new to the log: {shelf.named(shelf.unknown)}.")
+    if len(shelf.unavailable):
+        notes.append(f"Left out, as not available: {shelf.named(shelf.unavailable)}.")
+    if len(current) > rules.most:
         notes.append(f"The baseline has {len(current)} items, more than the capacity allows.")
-    return result
-
-
-def _uplift(belief: Belief, rivals: Rivals, ours: Ints, theirs: Ints, level: float) -> Interval:
-    """The paired interval for the gain of one assortment over another."""
-    (value, gradient), (other, base) = belief.revenue(ours), belief.revenue(theirs)
-    error = belief.error(gradient - base)
-    floor = -float(belief.revenues[theirs].max(initial=0))
-    ceiling = float(belief.revenues[ours].max(initial=0))
-    if error and belief.unsupported[np.union1d(ours, theirs)].any():
-        return floor, ceiling
-    return (
-        max(value - other - rivals.reach(level, base) * error, floor),
-        min(value - other + quantile(level) * error, ceiling),
-    )
-
-
-def _rules(
-    shelf: Catalogue,
-    shown: np.ndarray,
-    capacity: int,
-    must_include: Labels,
-    exclude: Labels,
-    min_items: int,
-) -> Rules:
-    most, least = whole("capacity", capacity), whole("min_items", min_items, 0)
-    forced = shelf.find("must_include", must_include)
-    banned = shelf.find("exclude", exclude, modelled=False)
-    if len(both := np.intersect1d(forced, banned)):
-        raise ValueError(f"must_include and exclude both name {_named(shelf, both)!r}")
-    if len(forced) > most:
-        raise ValueError(f"must_include names {len(forced)} items, but capacity is {most}")
-    if least > most:
-        raise ValueError(f"min_items is {least}, but capacity is {most}")
-    if not (shown.any() or len(forced)):
-        raise ValueError(
-            "no item of the catalogue is shown in the log; do both name them alike? The "
-            f"catalogue has {some_labels(shelf.labels)}"
+    elif not rules.allows(current):
+        notes.append("The baseline does not keep the rules.")
+    if rules.seats is not None:
+        notes.append("The baseline's items are given their best slots too.")
+    if chooser.shortfall:
+        notes.append(
+            "The visitors differ too much for the search to finish. No assortment earns over "
+            f"{chooser.shortfall:.1%} more than the one that it found."
         )
-    free = np.setdiff1d(np.arange(len(shelf.labels)), [*forced, *banned, *shelf.unknown])
-    if (usable := len(forced) + int(shown[free].sum())) < max(least, 1):
-        raise ValueError(
-            f"min_items needs {max(least, 1)} items, but only {usable} of the catalogue's are both "
-            "allowed and shown in the log; must_include can add a new one"
-        )
-    return Rules(forced, free, least, most)
+    return notes
 
 
 def _ask(
@@ -185,32 +215,20 @@ def _ask(
     return utilities
 
 
-def _usual_shelf(log: ChoiceLog, shelf: Catalogue, notes: list[str]) -> Ints:
-    """The log's commonest offer, less any items that are no longer in the catalogue."""
-    usual, share = commonest_offer(log)
-    kept = np.setdiff1d(np.flatnonzero(np.isin(shelf.logged, usual)), list(shelf.unknown))
-    lost = f", less {gone} items not in the catalogue" if (gone := len(usual) - len(kept)) else ""
-    notes.append(f"The baseline is the log's commonest offer ({share:.2%} of visits){lost}.")
-    return kept.astype(np.int64)
-
-
-def _evidence(log: ChoiceLog, shelf: Catalogue, belief: Belief) -> list[ItemEvidence]:
+def _evidence(log: ChoiceLog, chooser: Chooser) -> list[ItemEvidence]:
+    shelf, crowd = chooser.belief.shelf, chooser.crowd
     shown, bought = shelf.from_log(log.times_shown), shelf.from_log(log.times_bought)
-    keys = log.design.item if log.design else []
+    hidden = [*(log.design.item if log.design else []), *crowd.columns]
     return [
         ItemEvidence(
             item=label,
             revenue=float(shelf.revenues[i]),
-            assumed={name: each[i] for name, each in shelf.values.items() if name not in keys},
+            assumed={name: each[i] for name, each in shelf.values.items() if name not in hidden},
             shown=float(shown[i]),
             bought=float(bought[i]),
-            utility=float(belief.utilities[i] - belief.outside),
-            stderr=float(belief.errors[i]),
+            utility=float(chooser.typical[i]),
+            stderr=float(chooser.errors[i]),
         )
         for i, label in enumerate(shelf.labels)
         if i not in shelf.unknown
     ]
-
-
-def _named(shelf: Catalogue, places: Iterable[int]) -> str:
-    return some_labels(shelf.labels[i] for i in places)

@@ -1,36 +1,53 @@
-"""What `recommend` returns, and how it is printed and drawn."""
+"""What `recommend` returns, and how it is printed."""
 
-from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+import textwrap
+from collections.abc import Hashable, Iterable
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from mnl_gym.decisions.belief import Interval, quantile
+from mnl_gym.decisions.belief import Interval
+from mnl_gym.decisions.trust import checks_text
+from mnl_gym.logs.checks.report import Checks
 from mnl_gym.logs.text import columns, label_text, printable, report
 from mnl_gym.model.pessimism import BurnIn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LISTED = 30  #: the most items in a summary or a figure
-
 
 @dataclass(frozen=True)
 class Assortment:
-    items: list[Hashable]
+    """An offer, and what it is expected to earn."""
+
+    items: list[Hashable]  #: slot by slot, if the log has slots
     expected_revenue: float  #: from one visitor
     revenue_interval: Interval
+    shares: dict[Hashable, float]  #: of all visitors, who buy each item
 
 
 @dataclass(frozen=True, kw_only=True)
 class ItemEvidence:
+    """What the log says of one item."""
+
     item: Hashable
     revenue: float
     assumed: dict[str, Any]  #: the values, such as its price, that its features were made from
     shown: float
     bought: float
-    utility: float  #: against buying nothing
+    utility: float  #: against buying nothing, for the average visitor
     stderr: float  #: of the utility
+
+
+@dataclass(frozen=True)
+class AtRate:
+    """The answer if another share of the visitors left without buying."""
+
+    no_purchase_rate: float
+    expected_revenue: float  #: of the recommended assortment
+    baseline_revenue: float
+    best_items: list[Hashable]  #: what would be recommended at this rate
+    best_revenue: float
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -43,13 +60,34 @@ class Recommendation(Assortment):
     uplift_interval: Interval  #: paired, so errors that both assortments share cancel
     level: float
     capacity: int
+    slots: list[Any]  #: each item's slot, if the log has slots
+    checks: Checks
+    allowances: list[str]  #: how the figures allow for what the checks found
+    distrust: str | None  #: why no gain can be vouched for, if none can
+    by_rate: list[AtRate]  #: for a log of purchases only
     logged_sizes: tuple[int, int]  #: of the log's smallest and largest offers
-    burn_in: BurnIn
+    burn_in: BurnIn  #: the condition of Theorem 1 of Han, Blanchet and Zhou
     evidence: list[ItemEvidence]  #: for every item of the catalogue
     notes: list[str]
 
     def __repr__(self) -> str:
         return f"<Recommendation: {self.items}, expected revenue {self.expected_revenue:.5g}>"
+
+    @property
+    def add(self) -> list[Hashable]:
+        """The recommended items that the baseline lacks."""
+        return [item for item in self.items if item not in self.baseline.shares]
+
+    @property
+    def drop(self) -> list[Hashable]:
+        """The baseline's items that are not recommended."""
+        return [item for item in self.baseline.items if item not in self.shares]
+
+    @property
+    def uplift_percent(self) -> float | None:
+        """The uplift as a percentage of the baseline's revenue, unless that is zero."""
+        base = self.baseline.expected_revenue
+        return 100 * self.uplift / base if base else None
 
     @property
     def extrapolates(self) -> bool:
@@ -58,110 +96,150 @@ class Recommendation(Assortment):
 
     @property
     def verdict(self) -> str:
+        """Whether the recommendation is known to earn more than the baseline."""
         low, high = self.uplift_interval
         if self.items == self.baseline.items:
             return "Keep the baseline: it is the recommended assortment."
+        if self.distrust:
+            return f"The log cannot tell which earns more: {self.distrust}. Test it live."
         if low > 0:
             return "It beats the baseline."
         return "The baseline earns more." if high < 0 else "The log cannot tell which earns more."
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data, ready for JSON."""
-        return asdict(self) | {
+        """Plain data, ready for JSON. Shares are listed in the order of the items."""
+
+        def plain(each: Assortment) -> dict[str, Any]:
+            return vars(each) | {"shares": list(each.shares.values())}
+
+        return asdict(replace(self, checks=Checks([], []))) | {
+            "shares": list(self.shares.values()),
+            "best_guess": plain(self.best_guess),
+            "baseline": plain(self.baseline),
+            "checks": self.checks.to_dict(),
             "burn_in": {"met": self.burn_in.met, **self.burn_in._asdict()},
-            "extrapolates": self.extrapolates,
-            "verdict": self.verdict,
+            **{
+                name: getattr(self, name)
+                for name in ("add", "drop", "uplift_percent", "extrapolates", "verdict")
+            },
         }
 
     def summary(self) -> str:
-        (low, high), listed = self.uplift_interval, self._listed()
-        assumed = list(listed[0].assumed)[:4] if listed else []
-        least, most = self.logged_sizes
-        notes = list(self.notes)
+        """What to change, what that would earn, and how far the log can be trusted."""
+        change = [f"Offer {_listed(self.items)}"]
+        change += [f"{verb:<6}{_listed(own)}" for verb, own in (("Add", self.add), ("Drop", self.drop)) if own]
+        outcome = [self.gain(), self.verdict]
+        sets = {"recommended": self, "baseline": self.baseline, "best guess": self.best_guess}
+        notes, (least, most) = list(self.notes), self.logged_sizes
+        if self.best_guess.items == self.items:
+            del sets["best guess"]
+        else:
+            notes.insert(0, f"The best guess, with no caution, is {_listed(self.best_guess.items)}.")
         if self.extrapolates or not least <= len(self.items) <= most:
             sizes = f"{least} to {most}" if least < most else most
             notes.append(
                 f"The log's offers have {sizes} items, so figures for a capacity of "
                 f"{self.capacity} ({len(self.items)} used) rest on the model alone."
             )
-        notes.append(
-            "The burn-in condition of the method's guarantee holds."
-            if self.burn_in.met
-            else "The burn-in condition of the method's guarantee does not hold: it needs about "
-            f"{self.burn_in.shortfall:,.0f} times the data. The intervals do not rely on it."
-        )
-        return report(
+        totals = columns(
+            ["", "revenue a visit", f"{100 * self.level:.4g}% interval", "visitors who buy"],
             [
-                printable(f"Offer {', '.join(map(label_text, self.items)) or 'nothing'}"),
-                columns(
-                    ["", "items", "revenue a visit", f"{100 * self.level:.4g}% interval"],
-                    [
-                        (name, len(a.items), a.expected_revenue, _span(a.revenue_interval))
-                        for name, a in self._assortments().items()
-                    ],
-                ),
-                f"Uplift over the baseline: {self.uplift:+.4g} a visit ({low:+.4g} to {high:+.4g})."
-                f" {self.verdict}",
-                columns(
-                    ["item", "in", "revenue", *assumed, "shown", "bought", "utility", "std err"],
-                    [
-                        (
-                            *(label_text(e.item), self._marks(e.item), e.revenue),
-                            *(e.assumed[name] for name in assumed),
-                            *(f"{e.shown:,.0f}", f"{e.bought:,.0f}"),
-                            *(f"{e.utility:.3f}", f"{e.stderr:.3f}"),
-                        )
-                        for e in listed
-                    ],
+                (
+                    *(name, f"{each.expected_revenue:.4g}"),
+                    "{:.4g} to {:.4g}".format(*each.revenue_interval),
+                    f"{sum(each.shares.values()):.1%}",
                 )
-                + "\n(in: R recommended, G best guess, B baseline)",
+                for name, each in sets.items()
             ],
-            notes,
+        )
+        checks = checks_text(self.checks, self.allowances)
+        blocks = [_wrapped(change, 6), _wrapped(outcome), totals, self._items(), self._rates()]
+        return report([*blocks, _wrapped([checks])], notes)
+
+    def gain(self) -> str:
+        """The uplift and its interval, in words."""
+        if self.items == self.baseline.items:
+            return ""
+        (low, high), base = self.uplift_interval, self.baseline.expected_revenue
+        within = f"{100 * self.level:.4g}% interval"
+        if not base:
+            return f"Uplift {self.uplift:+.4g} a visit ({within} {low:+.4g} to {high:+.4g})."
+        return (
+            f"Uplift {self.uplift / base:+.1%} ({within} {low / base:+.1%} to {high / base:+.1%}), "
+            f"or {self.uplift:+.3g} a visit."
         )
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
-        """Draw the three assortments' revenues and their items' utilities, and save to `path`."""
-        from matplotlib.figure import Figure
+        """Draw the uplift, and what each item earns before and after the change.
 
-        listed, z = self._listed(), quantile(self.level)
-        figure = Figure(figsize=(8, 3.6 + 0.24 * len(listed)), layout="constrained")
-        top, bottom = figure.subplots(2, height_ratios=(4, 2 + len(listed)))
-        colours = {"R": "#0072b2", "G": "#e69f00", "B": "#666666"}
-        for row, (each, colour) in enumerate(
-            zip(self._assortments().values(), colours.values(), strict=True)
-        ):
-            top.plot(each.revenue_interval, (row, row), color=colour, linewidth=2)
-            top.plot(each.expected_revenue, row, "o", color=colour)
-        top.set_yticks(range(3), list(self._assortments()))
-        top.set(ylim=(2.6, -0.6), xlabel=f"Revenue a visit, with {100 * self.level:.4g}% intervals")
-        top.set_title(
-            f"Uplift {self.uplift:+.4g} a visit ({_span(self.uplift_interval)})\n{self.verdict}",
-            fontsize=10,
-        )
-        for row, e in enumerate(listed):
-            colour = colours.get(self._marks(e.item)[:1], "#bbbbbb")
-            bottom.errorbar(e.utility, row, xerr=z * e.stderr, fmt="o", color=colour, markersize=4)
-        names = [f"{printable(label_text(e.item))[:40]} (shown {e.shown:,.0f})" for e in listed]
-        bottom.set_yticks(range(len(listed)), names, parse_math=False, fontsize=8)
-        bottom.set(ylim=(len(listed) - 0.4, -0.6), xlabel="Utility against buying nothing")
+        Args:
+            path: a file to save the figure to, such as a .png, .svg or .pdf.
+        """
+        from mnl_gym.decisions.picture import draw
+
+        figure = draw(self)
         if path is not None:
             figure.savefig(path, dpi=150)
         return figure
 
-    def _assortments(self) -> dict[str, Assortment]:
-        return {"recommended": self, "best guess": self.best_guess, "baseline": self.baseline}
+    def changes(self) -> list[tuple[str, ItemEvidence]]:
+        """Whether to "add", "keep" or "drop" each item of the recommendation and the baseline."""
+        evidence = {each.item: each for each in self.evidence}
+        ours = [("keep" if i in self.baseline.shares else "add", evidence[i]) for i in self.items]
+        ours = ours if self.slots else sorted(ours, key=lambda change: change[0])
+        return [*ours, *(("drop", evidence[item]) for item in self.drop)]
 
-    def _marks(self, item: Hashable) -> str:
-        sets = self._assortments().values()
-        return "".join(mark for mark, each in zip("RGB", sets, strict=True) if item in each.items)
+    def _items(self) -> str:
+        if not (changes := self.changes()):
+            return ""
+        assumed = list(changes[0][1].assumed)[:4]
+        apart = not any(all(e.assumed[n] == e.revenue for _, e in changes) for n in assumed)
+        slots = dict(zip(self.items, self.slots, strict=False))
+        header = ["item", "", *["slot"] * bool(slots), *assumed, *["earns"] * apart]
+        return columns(
+            [*header, "share now", "share after", "shown", "bought"],
+            [
+                (
+                    *(label_text(e.item), change, *[slots.get(e.item, "")] * bool(slots)),
+                    *(*(e.assumed[name] for name in assumed), *[e.revenue] * apart),
+                    *(_percent(each.shares.get(e.item)) for each in (self.baseline, self)),
+                    *(f"{e.shown:,.0f}", f"{e.bought:,.0f}"),
+                )
+                for change, e in changes
+            ],
+        )
 
-    def _listed(self) -> list[ItemEvidence]:
-        """The items of the three assortments, and the rest too if the catalogue is small."""
-        ranked = sorted(self.evidence, key=lambda e: [m not in self._marks(e.item) for m in "RGB"])
-        if len(ranked) > _LISTED:
-            ranked = [e for e in ranked if self._marks(e.item)]
-        return ranked[: max(_LISTED, len(self.items))]
+    def _rates(self) -> str:
+        def gain(revenue: float, base: float) -> str:
+            return f"{revenue / base - 1:+.1%}" if base else f"{revenue:+.4g}"
+
+        def instead(row: AtRate) -> str:
+            if row.best_items == self.items:
+                return "the same"
+            moves = [f"+{label_text(i)}" for i in row.best_items if i not in self.shares]
+            moves += [f"-{label_text(i)}" for i in self.items if i not in row.best_items]
+            text = textwrap.shorten(" ".join(moves) or "reordered", 50, placeholder=" ...")
+            return f"{text} ({gain(row.best_revenue, row.baseline_revenue)})"
+
+        rows = [
+            (
+                *(f"{row.no_purchase_rate:.1%}", f"{row.expected_revenue:.4g}"),
+                *(gain(row.expected_revenue, row.baseline_revenue), instead(row)),
+            )
+            for row in self.by_rate
+        ]
+        header = ["if no purchase is", "revenue a visit", "uplift", "best offer then"]
+        return columns(header, rows) if rows else ""
 
 
-def _span(interval: Interval) -> str:
-    return f"{interval[0]:.4g} to {interval[1]:.4g}"
+def _listed(items: Iterable[Hashable]) -> str:
+    return ", ".join(map(label_text, items)) or "nothing"
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}" if share >= 0.01 else f"{share:.2%}"
+
+
+def _wrapped(lines: Iterable[str], indent: int = 0) -> str:
+    filled = (textwrap.fill(printable(each), 100, subsequent_indent=" " * indent) for each in lines)
+    return "\n".join(filter(None, filled))

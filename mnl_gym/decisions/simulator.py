@@ -5,15 +5,19 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from scipy.special import logsumexp
 
-from mnl_gym.envs.schedules import Round
-from mnl_gym.envs.settings import largest_norm
+from mnl_gym.decisions.crowd import Crowd
+from mnl_gym.decisions.logged_rows import LoggedRows
+from mnl_gym.decisions.posterior import Posterior
 from mnl_gym.logs.catalog import Catalogue
-from mnl_gym.logs.fit import Fit
+from mnl_gym.logs.checks.examine import Examination
+from mnl_gym.logs.fit import Fit, checked
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.files import TableLike
-from mnl_gym.logs.shares import outside_option
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.logs.shares import checked_rate, outside_utility, row_utilities
+from mnl_gym.model.arrays import Floats
+from mnl_gym.toolkit.posterior.prior import constant_of
 
 
 def simulator(
@@ -23,65 +27,84 @@ def simulator(
     catalog: TableLike | None = None,
     catalog_revenue: str | None = None,
     no_purchase_rate: float | None = None,
+    item_effects: bool = True,
     **keywords: Any,
 ) -> gym.Env[Any, Any]:
-    """A `LinearMNL-v0` whose customers follow the fit, over a catalogue or the log's items.
+    """A `LinearMNL-v0` whose customers choose as the log's did.
 
-    Item i is row i of `catalog`, or else `fit.log.items[i]`. With `contextual`, it is a
-    `ContextualMNL-v0` whose features and revenues are drawn from the log's rows. Other keywords,
-    such as `capacity` and `horizon`, go to the environment.
+    Args:
+        fit: the model, and the log that it was fitted to.
+        contextual: make a `ContextualMNL-v0`, whose rounds are drawn from the log's visits.
+        catalog: the items, if not the log's. Item i is its row i, or else `fit.log.items[i]`.
+        catalog_revenue: the catalogue's column of revenues, if it is not the log's.
+        no_purchase_rate: the share of visitors who bought nothing, for a log of purchases only.
+        item_effects: whether each item has the appeal that its features miss, hidden from agents.
+            Without it, customers follow `fit.coef` alone.
+        **keywords: go to the environment, such as `capacity` and `horizon`.
     """
     if not isinstance(fit, Fit):
         raise ValueError(f"simulator takes what mnl_gym.fit returns, not {type(fit).__name__}")
     if contextual and catalog is not None:
         raise ValueError("a contextual simulator draws on the log's rows, so it takes no catalog")
-    log = fit.log
-    shelf = Catalogue.of(log, catalog, catalog_revenue)
+    if not isinstance(item_effects, bool):
+        raise ValueError("item_effects must be True or False; the effects come from the log")
+    log = checked(fit.log)
+    shelf, rate = Catalogue.of(log, catalog, catalog_revenue), checked_rate(log, no_purchase_rate)
     shelf.find("catalog", [shelf.labels[i] for i in shelf.unknown])
-    outside, origin = outside_option(log, fit.coef, no_purchase_rate)
-    model: dict[str, Any] = {"theta": fit.coef, "outside_weight": math.exp(outside)}
-    if not contextual:
-        model |= {"features": shelf.features - origin, "revenues": shelf.revenues}
-        return gym.make("LinearMNL-v0", **model | keywords)
-    rows = LoggedRows(log, origin)
-    model |= {
-        "features": rows.features,
-        "revenues": rows.revenues,
-        "n_items": len(log.items),
-        "feature_bound": largest_norm(rows.vectors) or 1.0,
-        "revenue_bound": float(rows.earnings.max()) or 1.0,
-    }
-    return gym.make("ContextualMNL-v0", **model | keywords)
+    theta, effects = _with_effects(fit) if item_effects else (fit.coef, np.zeros(len(log.items)))
+    outside, origin = log.data.outside, np.zeros(len(theta))
+    if rate is not None:
+        utilities = row_utilities(log.data, theta) + effects[log.row_items]
+        origin = np.average(log.features, 0, log.times_shown)
+        outside = outside_utility(log.data, utilities, rate)[0] - float(origin @ theta)
+    model: dict[str, Any] = {"theta": theta, "outside_weight": math.exp(outside)}
+    effects = shelf.from_log(effects)
+    if contextual:
+        model |= LoggedRows(log, origin).keywords()
+    else:
+        crowd = Crowd(log, shelf, np.ones(len(theta), np.bool_), int(log.sizes.max()), 256)
+        features = shelf.features
+        if crowd.columns:
+            features, effects = _averaged(log, crowd, theta, effects, outside + origin @ theta)
+        model |= {"features": features - origin, "revenues": shelf.revenues}
+        if shelf.unavailable:
+            model["available"] = ~np.isin(np.arange(len(effects)), shelf.unavailable)
+    model |= {"item_effects": effects} if effects.any() else {}
+    return gym.make("ContextualMNL-v0" if contextual else "LinearMNL-v0", **model | keywords)
 
 
-class LoggedRows:
-    """Each round takes a logged situation's rows, and for every other item a row of its own.
+def _with_effects(fit: Fit) -> tuple[Floats, Floats]:
+    """The posterior's θ, for the log's own features, and each of the log's items' effect."""
+    log, exam = fit.log, Examination(fit.log)
+    basis = exam.logged.basis
+    if basis.replaces_constants:
+        return fit.coef, np.zeros(len(log.items))
+    posterior = Posterior.with_effects(exam)
+    model, weights = posterior.model, posterior.weights[: basis.size]
+    effects = model.offsets[:-1].copy()
+    effects[model.fitted] = posterior.weights[model.spans[1]]
+    theta = basis.coefficients(weights, len(log.names))
+    rest = basis(log.features) @ weights - log.features @ theta  # the same for every item
+    if not log.purchases_only:
+        theta += rest.mean() * constant_of(log.features)
+        effects += basis(log.features) @ weights - log.features @ theta
+    return theta, effects
 
-    The environment asks for a round's features and then for its revenues, which go with them.
+
+def _averaged(
+    log: ChoiceLog, crowd: Crowd, theta: Floats, effects: Floats, outside: float
+) -> tuple[Floats, Floats]:
+    """The items' features for the average visitor and slot, and their effects.
+
+    One logit has to stand for visitors who differ. The effects are set so that, in an offer of the
+    log's usual size, an item sells against no purchase as it does on average over the visitors.
     """
-
-    def __init__(self, log: ChoiceLog, origin: Floats) -> None:
-        assert log.row_revenues is not None
-        assert log.revenues is not None
-        data, n = log.data, len(log.items)
-        # The catalogue's own rows follow the log's, to stand for any item that was never shown.
-        self.vectors: Floats = np.concatenate((data.features, log.features)) - origin
-        self.earnings: Floats = np.concatenate((log.row_revenues, log.revenues))
-        self._rows = np.concatenate((data.rows, len(data.features) + np.arange(n)))
-        self._items, self._starts = log.row_items, data.starts
-        self._cumulative = data.visits.cumsum()
-        self._counts = np.bincount(log.row_items, minlength=n)
-        self._by_item = np.argsort(np.concatenate((log.row_items, np.arange(n))), kind="stable")
-        self._firsts = (self._counts + 1).cumsum() - (self._counts + 1)
-
-    def features(self, t: int, history: list[Round], generator: np.random.Generator) -> Floats:
-        picks = self._firsts + generator.integers(self._counts.clip(min=1))
-        self._drawn: Ints = self._by_item[picks]
-        s = np.searchsorted(self._cumulative, generator.random() * self._cumulative[-1], "right")
-        rows = np.arange(self._starts[s], self._starts[s + 1])
-        self._drawn[self._items[rows]] = rows
-        vectors: Floats = self.vectors[self._rows[self._drawn]]
-        return vectors
-
-    def revenues(self, t: int, history: list[Round], generator: np.random.Generator) -> Floats:
-        return self.earnings[self._drawn]
+    shape = len(crowd.shares), len(effects), crowd.places
+    who, items, places = (each.ravel() for each in np.indices(shape))
+    grid = crowd.features(items, who, places).reshape(*shape, -1).mean(axis=2)
+    utilities = grid @ theta + effects - outside
+    company = logsumexp(utilities, 1, (np.median(log.sizes) - 1) / len(effects), keepdims=True)
+    totals = np.logaddexp(np.logaddexp(0, utilities), company)
+    sold, idle = (logsumexp(u - totals, 0, crowd.shares[:, None]) for u in (utilities, 0.0))
+    features = np.tensordot(crowd.shares, grid, 1)
+    return features, sold - idle + outside - features @ theta

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
+from mnl_gym.logs.defaults import defaults
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import cells
-from mnl_gym.logs.reading.columns import Columns
+from mnl_gym.logs.reading.columns import Columns, given
 from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.joining import read_catalogue
@@ -31,6 +33,10 @@ class Catalogue:
     values: dict[str, list[Any]]  #: by column, what the features were made from
     unknown: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    stated: Collection[str] = ()  #: the columns that a table gave, and not the log
+    unavailable: Sequence[int] = ()  #: the items that the table says cannot be bought
+    groups: dict[str, list[Hashable]] = field(default_factory=dict)  #: by column, for rules
+    amounts: dict[str, Floats] = field(default_factory=dict)  #: by column, for rules
 
     @classmethod
     def of(
@@ -40,44 +46,67 @@ class Catalogue:
         revenue: str | None = None,
         *,
         revenues: bool = True,
+        groups: Sequence[str] = (),
+        amounts: Sequence[str] = (),
     ) -> Self:
         """The items of `source`, whose column `revenue` says what they earn, or else the log's.
 
-        With `revenues` false, none are needed and all are zero.
+        With `revenues` false, none are needed. `groups` and `amounts` name further columns to
+        find, of labels and of numbers, in `source` or else in the log.
         """
+        table, usual = None, defaults(log)
         if source is not None:
-            return cls._read(log, source, revenue, revenues)
-        if revenue is not None:
+            shelf, table = cls._read(log, source, revenue, revenues, groups, amounts)
+        elif revenue is not None:
             raise ValueError("catalog_revenue names a column of the catalog, but none is given")
-        if revenues and log.revenues is None:
+        elif revenues and usual.revenues is None:
             raise ValueError("the log has no revenues; name their column with revenue (--revenue)")
-        count = len(log.items)
-        return cls(
-            log.items,
-            log.features,
-            np.zeros(count) if log.revenues is None else log.revenues,
-            np.arange(count),
-            log.design.typical if log.design else {},
-            notes=_typical_notes(log.varying),
-        )
+        else:
+            earned = np.zeros(len(log.items)) if usual.revenues is None else usual.revenues
+            values, notes = usual.values if log.design else {}, _default_notes(log, log.varying)
+            shelf = cls(log.items, usual.features, earned, np.arange(len(earned)), values, {}, notes)
+        for name in groups:
+            if table is not None and name in table.columns:
+                codes, found = table.labels(name)
+                shelf.groups[name] = [found[k] for k in codes]
+            else:
+                shelf.groups[name] = shelf._logged_column(log, name, table)
+        for name in amounts:
+            if table is not None and name in table.columns:
+                shelf.amounts[name] = table.numbers(name, nonnegative=True)
+                continue
+            numbers = np.array([cells.number(v, ".") for v in shelf._logged_column(log, name, table)])
+            if len(bad := np.flatnonzero(~(numbers >= 0))):
+                raise ValueError(f"the log's {name!r} is not an amount for {shelf.named(bad)}")
+            shelf.amounts[name] = numbers
+        return shelf
 
     @classmethod
-    def _read(cls, log: ChoiceLog, source: TableLike, revenue: str | None, needed: bool) -> Self:
-        design = log.design or _plain_design(log)
+    def _read(
+        cls,
+        log: ChoiceLog,
+        source: TableLike,
+        revenue: str | None,
+        needed: bool,
+        groups: Sequence[str],
+        amounts: Sequence[str],
+    ) -> tuple[Self, Table]:
+        design, usual = log.design or Design.plain(log), defaults(log)
         earning = design.revenue if revenue is None else revenue
         if needed and earning is None:
             raise ValueError("name the column of revenues with revenue (--revenue)")
         variables = list(Terms(design.formula).variables)
-        measures = [*design.numeric, *([earning] if needed and earning is not None else [])]
-        labels = [*design.item, *(name for name in variables if name not in design.numeric)]
-        optional = {*variables, *measures} - {*design.item, revenue}
+        used = given(*variables, earning if needed else None)
+        measures = given(*design.numeric, earning if needed else None, design.available, *amounts)
+        labels = [name for name in given(*design.item, *variables, *groups) if name not in measures]
+        optional = {*labels, *measures} - {*design.item, revenue}
         wanted = Columns("the catalogue", labels, measures, optional)
         table, items = read_catalogue(source, design, wanted)
         logged = _places(log, table, design.item[0], items)
         own = tuple(item if k < 0 else log.items[k] for item, k in zip(items, logged, strict=True))
 
         def from_log(name: str, typical: Any) -> list[Any]:
-            if typical is None or logged.min() < 0:
+            if typical is None or (logged.min() < 0 and name not in (*usual.traits, usual.slot)):
                 raise no_column(name, table.header, table.title)
             return [typical[k] for k in logged]
 
@@ -85,7 +114,7 @@ class Catalogue:
         values = {
             name: _values(table, design, name, unknown)
             if name in table.columns
-            else from_log(name, design.typical[name])
+            else from_log(name, usual.values[name])
             for name in variables
         }
         features = design.catalogue(values, len(table))
@@ -98,25 +127,58 @@ class Catalogue:
         if needed and earning in table.columns:
             earned = table.numbers(earning, nonnegative=True)
         elif needed and earning is not None:
-            earned = np.array(from_log(earning, log.revenues))
+            earned = np.array(from_log(earning, usual.revenues))
         notes = [*table.remarks(), *_range_notes(log, own, features, unknown)]
-        if absent := [n for n in dict.fromkeys(labels + measures) if n not in table.columns]:
+        if absent := [n for n in used if n not in (*table.columns, *usual.traits, usual.slot)]:
             notes.append(f"The catalogue has no {', '.join(absent)}, so the log's values are used.")
-            notes += _typical_notes([name for name in absent if name in log.varying])
-        return cls(own, features, earned, logged, values, unknown, notes)
+            notes += _default_notes(log, absent)
+        gone = []
+        if (name := design.available) is not None and name in table.columns:
+            flags = table.numbers(name, ", nor a yes or no")
+            table.check(name, (flags != 0) & (flags != 1), "{} is not a yes or no")
+            gone = np.flatnonzero(flags == 0).tolist()
+        shelf = cls(own, features, earned, logged, values, unknown, notes, [*table.columns], gone)
+        return shelf, table
+
+    def _logged_column(self, log: ChoiceLog, name: str, table: Table | None) -> list[Any]:
+        """A column that the log has one value of for each item, as a value for each of ours."""
+        design, usual = log.design or Design.plain(log), defaults(log)
+        known: dict[str, Any] = design.attributes | usual.values
+        known |= dict(zip(design.item, zip(*map(key, log.items), strict=True), strict=False))
+        if design.revenue is not None and usual.revenues is not None:
+            known.setdefault(design.revenue, usual.revenues.tolist())
+        known = {n: each for n, each in known.items() if n not in (*usual.traits, usual.slot)}
+        found = [n for n in known if n == name] or [n for n in known if cells.fold(n) == cells.fold(name)]
+        if not found:
+            where = "the log, among what describes its items,"
+            if table is not None:
+                where = "the catalogue, with the log,"
+            raise no_column(name, [*known, *(table.header if table else ())], where)
+        column = [None if k < 0 else known[found[0]][k] for k in self.logged]
+        if blank := [k for k, value in enumerate(column) if value is None]:
+            raise ValueError(f"no {name!r} is known for {self.named(blank)}; a catalog can give it")
+        return column
+
+    @cached_property
+    def _places_by_name(self) -> dict[tuple[str, ...], int]:
+        place = {key(label): k for k, label in enumerate(self.labels)}
+        return {(mark.join(name),): k for name, k in place.items() for mark in "/,"} | place
+
+    def named(self, places: Iterable[int]) -> str:
+        """The first few of these items' labels."""
+        return some_labels(self.labels[i] for i in places)
 
     def find(self, name: str, labels: Iterable[Hashable], *, modelled: bool = True) -> Ints:
         """The places of the items that the argument `name` lists, each once, in its order.
 
         Text may name an item as `Store/Vanilla/16` or `Store,Vanilla,16`, or several as `a,b`.
         """
-        place = {key(label): k for k, label in enumerate(self.labels)}
-        place = {(mark.join(name),): k for name, k in place.items() for mark in "/,"} | place
-        names = list(place)
+        place = self._places_by_name
 
         def locate(label: object) -> int | None:
             if key(label) in place:
                 return place[key(label)]
+            names = list(place)
             return None if (at := match([label], names)[0]) < 0 else place[names[at]]
 
         found = []
@@ -185,21 +247,19 @@ def _values(table: Table, design: Design, name: str, unknown: dict[int, str]) ->
     return [found[k] for k in codes]
 
 
-def _plain_design(log: ChoiceLog) -> Design:
-    """For a log made from arrays: a column for each feature, with `item` and `revenue`."""
-    return Design(
-        f"0 + {Terms.of(log.names).text}",
-        ["item"],
-        "revenue",
-        numeric=list(log.names),
-        typical=dict(zip(log.names, log.features.T.tolist(), strict=True)),
-    )
-
-
-def _typical_notes(varying: Iterable[str]) -> list[str]:
-    if not (names := ", ".join(varying)):
-        return []
-    return [
-        f"An item's {names} varies in the log, so its typical value is used: the median of "
-        "numbers, or the commonest category. A catalog can give today's."
-    ]
+def _default_notes(log: ChoiceLog, names: Iterable[str]) -> list[str]:
+    """What was assumed of these columns, if they vary within an item."""
+    usual = defaults(log)
+    varying = [n for n in names if n in log.varying and n not in (*usual.traits, usual.slot)]
+    notes = []
+    if own := ", ".join(name for name in varying if name not in usual.levelled):
+        notes.append(
+            f"An item's {own} varies in the log, so its typical value is used: the median of "
+            "numbers, or the commonest category. A catalog can give today's."
+        )
+    if own := ", ".join(name for name in varying if name in usual.levelled):
+        notes.append(
+            f"The items' {own} moves together in the log, so it is taken as on the median visit. "
+            "A catalog can give today's."
+        )
+    return notes

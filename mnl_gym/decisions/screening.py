@@ -1,0 +1,42 @@
+"""What a log cannot tell: features that must be left out, and items beyond its reach."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mnl_gym.logs import diagnose
+from mnl_gym.logs.fit import NoEstimate, fit, inverse_root
+from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.model.arrays import Bools, Floats
+
+
+def screened(log: ChoiceLog) -> tuple[ChoiceLog, Bools, list[str]]:
+    """The log with zeros for each feature that leaks the outcome or cancels out of every choice.
+
+    Also returns which features remain, and notes, which are empty if the log has a plain estimate.
+    """
+    try:
+        fit(log)
+    except NoEstimate as error:
+        trouble = error.reason
+    else:
+        return log, np.ones(len(log.names), np.bool_), []
+    notes = [f"{trouble} A prior stands in for what the log cannot tell."]
+    useless = diagnose.leaks(log)
+    if log.purchases_only:
+        useless |= diagnose.inert(log.data, diagnose.spread_at_zero(log.data))
+    if useless.all():
+        raise ValueError(f"{trouble} No other feature is left to learn from")
+    if useless.any():
+        notes.append(f"Left out: {', '.join(np.array(log.names)[useless])}.")
+        data = log.data._replace(features=log.data.features * ~useless)
+        log = replace(log, data=data, features=log.features * ~useless)
+    return log, ~useless, notes
+
+
+def beyond_reach(features: Floats, hessian: Floats, ridge: Floats) -> Bools:
+    """The rows whose errors owe more to the ridge, which `hessian` includes, than to the log."""
+    root = inverse_root(hessian)
+    plain = features @ root
+    prior = np.einsum("ij,ij->i", plain @ (root.T @ ridge @ root), plain)
+    return np.asarray(prior > 0.5 * np.einsum("ij,ij->i", plain, plain))

@@ -1,0 +1,1 @@
+"""Does a log contradict its model? The tests, and the richer models that they point to."""

@@ -1,0 +1,135 @@
+"""Offers in the form that the checks' models take, a bounded number of rows at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mnl_gym.logs.diagnose import spans_constant
+from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.likelihood import Choices
+
+#: Where the periods of a log end, as shares of its situations. The last, "now", is the shortest.
+PERIOD_ENDS = np.array([2, 4, 6, 8, 10, 12, 14, 15, 16]) / 16
+_NUMBERS = 4_000_000  #: about the most in one batch's terms
+
+
+@dataclass(frozen=True)
+class Batch:
+    """n offers with R rows in all. They may be logged ones, or ones that might be made."""
+
+    features: Floats  #: (R, d) in the model's basis
+    items: Ints  #: (R,) places in the log's catalogue, or -1 for a new item
+    starts: Ints  #: (n + 1,)
+    outside: Floats  #: (n,) the utility of buying nothing
+    periods: Ints  #: (n,) each offer's period, or -1 for the log's average
+    usual: Ints  #: (n,) which of the usual offers it is, or -1
+    listed: bool  #: whether the rows' order is that in which they were shown
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """`(R,)` the offer that each row belongs to."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def totals(self, values: Floats) -> Floats:
+        """`(R,)` for each row, the sum of `values` over its offer."""
+        return np.asarray(np.bincount(self.owners, values)[self.owners], np.float64)
+
+
+class Basis:
+    """The log's features without their units and offsets, and without a constant for each item.
+
+    Item effects take the place of such constants, and learn from each other as constants cannot.
+    """
+
+    def __init__(self, log: ChoiceLog) -> None:
+        x, rows = log.data.features, log.data.rows
+        low, high = x.min(axis=0), x.max(axis=0)
+        sample = x[sample_of(rows, _NUMBERS // 10 // x.shape[1])]
+        constants = _item_constants(log)
+        self.replaces_constants = bool(constants.any())
+        self.intercept = not log.purchases_only and (constants.any() or spans_constant(x))
+        centred = self.intercept or log.purchases_only
+        centre = np.quantile(sample, 0.5, axis=0, method="lower") * centred
+        reach = np.maximum(high - centre, centre - low)
+        self.kept: Ints = np.flatnonzero((reach > 0) & ~constants)
+        scale = np.sqrt(np.mean((sample - centre) ** 2, axis=0))
+        self._centre, self._scale = centre[self.kept], np.where(scale, scale, reach)[self.kept]
+        # A model needs a column. In a log of purchases a constant does no harm, since it cancels.
+        self.intercept |= not len(self.kept)
+        self.size = len(self.kept) + int(self.intercept)
+        self.sample = self(sample)  #: some of the log's rows
+
+    def __call__(self, features: Floats) -> Floats:
+        """`(R, d)` features in this basis. The intercept, if there is one, comes last."""
+        out, step = np.ones((len(features), self.size)), _NUMBERS // features.shape[1]
+        for first in range(0, len(out), step):
+            part = features[first : first + step, self.kept]
+            out[first : first + step, : len(self.kept)] = (part - self._centre) / self._scale
+        return out
+
+    def coefficients(self, weights: Floats, dim: int) -> Floats:
+        """The coefficients of the log's own `dim` features, up to a constant in the utilities."""
+        theta = np.zeros(dim)
+        theta[self.kept] = weights[: len(self.kept)] / self._scale
+        return theta
+
+
+@dataclass(frozen=True)
+class Logged:
+    """A log's offers as batches, each with its rows' sales and its offers' visits."""
+
+    log: ChoiceLog
+    data: Choices  #: the log's, with counts that stand for independent visits
+    basis: Basis
+    usual: Ints  #: (n,) which of the usual offers each situation made, or -1
+
+    @property
+    def step(self) -> int:
+        """The situations in one batch."""
+        rows = _NUMBERS // (self.basis.size + 40)
+        return max(1, rows * len(self.log) // len(self.data.rows))
+
+    def __iter__(self) -> Iterator[tuple[Batch, Floats, Floats]]:
+        data, n = self.data, len(self.log)
+        for first in range(0, n, self.step):
+            part = slice(first, last := min(first + self.step, n))
+            rows = slice(data.starts[first], data.starts[last])
+            outside = np.full(last - first, data.outside)
+            outside[np.flatnonzero(data.forced[part])] = -np.inf
+            batch = Batch(
+                features=self.basis(data.features[data.rows[rows]]),
+                items=self.log.row_items[rows],
+                starts=data.starts[first : last + 1] - data.starts[first],
+                outside=outside,
+                periods=np.searchsorted(PERIOD_ENDS, np.arange(first, last) / n, "right"),
+                usual=self.usual[part],
+                listed=True,
+            )
+            yield batch, data.bought[rows], data.visits[part]
+
+
+def sample_of(rows: Ints, most: int) -> Ints:
+    """At most so many of the rows, spread over them without a stride that offers could share."""
+    if len(rows) <= most:
+        return rows
+    return rows[(np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * len(rows)).astype(np.int64)]
+
+
+def _item_constants(log: ChoiceLog) -> np.ndarray:
+    """The features that mark one item each, if all items but one have such a feature."""
+    x, marks = log.data.features, np.count_nonzero(log.features, axis=0) == 1
+    if marks.sum() < max(len(log.items) - 1, 2):
+        return np.zeros_like(marks)
+    owner = np.zeros(len(x), np.int64)
+    owner[log.data.rows] = log.row_items
+    used = np.unique(log.data.rows)
+    for k in np.flatnonzero(marks):
+        marks[k] = (x[used, k] == log.features[owner[used], k]).all()
+    return marks & (marks.sum() >= len(log.items) - 1)
