@@ -186,7 +186,7 @@ WORLDS: dict[str, tuple[Callable[[Shop], None], int]] = {
         *(exact, effects, traits, nests, mixture, personalised, own_shelves, loyal_usual),
         *(drift, season, days, position, chasing_prices),
     )
-} | {"few_visits": (effects, 600), "few_nests": (nests, 3000)}
+} | {"few_visits": (effects, 600), "few_nests": (nests, 3000), "few_exact": (exact, 5000)}
 
 
 def trial(world: str, seed: int) -> dict[str, float]:
@@ -207,7 +207,7 @@ def trial(world: str, seed: int) -> dict[str, float]:
         "distrusted": best.distrust is not None,
         "width": (high - low) / base,
     }
-    if world == "exact":
+    if build is exact:
         plain = mnl_gym.recommend(log, CAPACITY, baseline=shop.usual.tolist(), item_effects=False)
         outcome["Algorithm 1's width"] = np.ptp(plain.uplift_interval) / base
     return outcome

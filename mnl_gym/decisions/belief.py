@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -60,12 +59,12 @@ class Belief:
         self.crowd = Crowd(log, shelf, kept, largest, VISITORS)
         if item_effects:
             apart = Posterior.with_effects(exam).extended(exam.doubts - {*_COMPANY})
-            whole = apart.extended(exam.doubts & {*_COMPANY})
+            whole = apart.extended({*_COMPANY})
         else:
             apart = whole = Posterior.of_estimate(exam, self.fitted, ridge)
         #: Under the model in which an item's utility does not depend on its company.
         self.apart = Forecast(apart, self.crowd, rate)
-        self.forecast = self.apart if whole is apart else Forecast(whole, self.crowd, rate)
+        self._whole = self.apart if whole is apart else Forecast(whole, self.crowd, rate)
         self.mended = exam.doubts if item_effects else set()
         #: Why no gain can be vouched for, if none can.
         self.distrust = distrust(exam, shelf, item_effects)
@@ -83,22 +82,27 @@ class Belief:
         self.notes = [*log.notes, *shelf.notes, *self.crowd.notes, *exam.noises[0].notes, *troubles]
         self.allowances = allowances(exam) if item_effects else []
 
+    @property
+    def forecast(self) -> Forecast:
+        """The one that gives the figures. Terms that are only a precaution just widen intervals."""
+        return self._whole if self.mended & {*_COMPANY} else self.apart
+
     def at_rate(self, no_purchase_rate: float) -> Self:
         """The same belief, if another share of the visitors left."""
         other = copy(self)
-        other.apart, other.forecast = (
-            replace(each, no_purchase_rate=no_purchase_rate) for each in (self.apart, self.forecast)
-        )
+        other.apart = other._whole = replace(self.apart, no_purchase_rate=no_purchase_rate)
+        if self._whole is not self.apart:
+            other._whole = replace(self._whole, no_purchase_rate=no_purchase_rate)
         return other
 
-    @cached_property
+    @property
     def readings(self) -> list[Forecast]:
         """The forecast, and others that the log allows as well. An interval holds for them all."""
-        readings = [self.forecast]
+        readings = [self.forecast, *([] if self._whole is self.forecast else [self._whole])]
         if "time" in self.mended:
-            readings.append(replace(self.forecast, period=-1))
+            readings.append(replace(self._whole, period=-1))
         if "replay" in self.mended:
-            readings.append(replace(self.forecast, as_logged=True))
+            readings.append(replace(self._whole, as_logged=True))
         if self.distrust and self.apart is not self.forecast:
             readings.append(self.apart)
         return readings

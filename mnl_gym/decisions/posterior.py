@@ -21,6 +21,8 @@ from mnl_gym.toolkit.posterior.prior import Prior
 
 #: The most items whose effects have a full covariance. The others' errors are taken one by one.
 ITEMS = 1000
+#: From this chance on, a 95% interval has to make full room for item effects.
+_LIKELY = 0.25
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,12 @@ class Posterior:
         fitted = busiest(log, ITEMS)
         offsets, doubts = np.append(effects, 0.0), np.sqrt(np.append(variances, prior.spread))
         offsets[fitted] = doubts[fitted] = 0.0
-        precision = block_diag(prior.precision, np.eye(len(fitted)) / prior.spread)
+        # The prior's spread is for a shop that has effects. One that has none needs no wider errors.
+        kept = max(min(exam.chance_of_effects / _LIKELY, 1.0) ** 2, 1e-4)
+        offsets, doubts = kept * offsets, np.sqrt(kept) * doubts
+        precision = block_diag(prior.precision, np.eye(len(fitted)) / (kept * prior.spread))
         mean = np.append(prior.mean, np.zeros(len(fitted)))
-        start = np.append(theta, effects[fitted])
+        start = np.append(theta, kept * effects[fitted])
         model = Logit(logged, fitted, offsets, guide=exam.guide)
         return cls(model, *_mode(model, precision, mean, start), precision, mean, doubts, exam)
 

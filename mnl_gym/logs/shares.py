@@ -51,19 +51,32 @@ def outside_option(
     the errors of `(x - origin) @ theta` are those of an item against buying nothing.
     """
     data = log.data
+    if (rate := checked_rate(log, no_purchase_rate)) is None:
+        return data.outside, np.zeros(len(theta))
+    outside, pull = outside_utility(data, row_utilities(data, theta), rate)
+    origin = np.bincount(data.rows, pull, data.features.shape[0]) @ data.features
+    return float(outside - origin @ theta), origin
+
+
+def checked_rate(log: ChoiceLog, no_purchase_rate: float | None) -> float | None:
+    """The share of visitors who left, which a log of purchases needs and no other log takes."""
     if not log.purchases_only:
         if no_purchase_rate is not None:
             raise ValueError("no_purchase_rate is for logs of purchases only; this one has its own")
-        return data.outside, np.zeros(len(theta))
+        return None
     if no_purchase_rate is None:
         raise ValueError(
             "the log holds purchases only, so it cannot say how many customers walk away; give "
             "no_purchase_rate (--no-purchase-rate), the share of visitors who bought nothing"
         )
+    return probability("no_purchase_rate", no_purchase_rate)
+
+
+def outside_utility(data: Choices, utilities: Floats, rate: float) -> tuple[float, Floats]:
+    """The utility of buying nothing that gives this rate, and its slope in each row's utility."""
     from scipy.optimize import brentq
 
-    rate = probability("no_purchase_rate", no_purchase_rate)
-    shares, totals = row_shares(data, row_utilities(data, theta))
+    shares, totals = row_shares(data, utilities)
     odds, seen = math.log(rate / (1 - rate)), totals[data.visits > 0]
     outside = brentq(
         lambda u: np.average(expit(u - totals), weights=data.visits) - rate,
@@ -71,9 +84,8 @@ def outside_option(
         seen.max() + odds + 1,
     )
     idle = expit(outside - totals)
-    pull = np.repeat(data.visits * idle * (1 - idle), log.sizes) * shares
-    origin = np.bincount(data.rows, pull, data.features.shape[0]) @ data.features / pull.sum()
-    return float(outside - origin @ theta), origin
+    pull = np.repeat(data.visits * idle * (1 - idle), np.diff(data.starts)) * shares
+    return float(outside), pull / pull.sum()
 
 
 @kernel

@@ -33,7 +33,7 @@ class Departures:
         self._count = len(leading)
         self._rank = np.full(len(log.items) + 1, -1)  #: of each leading item
         self._rank[leading] = np.arange(self._count)
-        self._largest = int(log.sizes.max())
+        self._smallest, self._largest = max(int(log.sizes.min()), 1), int(log.sizes.max())
 
     def by_check(self) -> dict[str, list[Departure]]:
         numbers, flags, count = len(self._numbers), len(self._flags), self._count
@@ -45,9 +45,9 @@ class Departures:
                 _alike("curves in the features", numbers, self._curves),
             ],
             "substitution": [
-                _alike("the offer as a whole", 3 * company * self._leaves, self._crowding),
-                _alike("tastes for the features", 3 * numbers * company, self._tastes),
-                _alike("items of one category", 2 * flags * company, self._nests),
+                _alike("the offer as a whole", 3 * company * self._leaves, self._crowding, 2),
+                _alike("tastes for the features", 3 * numbers * company, self._tastes, 3),
+                _alike("items of one category", 2 * flags * company, self._nests, 2),
                 _alike("pairs of items", count * (count - 1) // 2 * company, self._pairs),
             ],
             "position": [Departure("the place in the list", self._place_root(), self._places)],
@@ -78,7 +78,7 @@ class Departures:
     def _crowding(self, batch: Batch, guess: Guess) -> Entries:
         """Items take more from each other than from buying nothing, as in one large nest."""
         total = guess.utilities + np.log(batch.totals(guess.attractions) / guess.attractions)
-        sizes = np.log(batch.sizes[batch.owners] / self._largest)
+        sizes = np.log(batch.sizes.clip(self._smallest, self._largest)[batch.owners] / self._largest)
         return _dense(np.column_stack((total.clip(-8, 8), 2 * batch.totals(guess.shares), sizes)))
 
     def _tastes(self, batch: Batch, guess: Guess) -> Entries:
@@ -146,8 +146,11 @@ class Departures:
         return batch.features[:, features].clip(self._low[features], self._high[features])
 
 
-def _alike(name: str, size: int, entries: Callable[[Batch, Guess], Entries]) -> Departure:
-    return Departure(name, np.eye(size), entries)
+def _alike(
+    name: str, count: int, entries: Callable[[Batch, Guess], Entries], size: float = 1.0
+) -> Departure:
+    """Terms with independent coefficients, which are expected to be `size` times the usual."""
+    return Departure(name, size * np.eye(count), entries)
 
 
 def _dense(values: Floats) -> Entries:

@@ -24,6 +24,9 @@ DOUBT = 0.02
 ITEMS = 300
 #: An offer is a usual one if it was made to this share of the visitors.
 USUAL = 0.05
+#: Visitors who differ show in these checks sooner than in that of substitution, which they upset
+#: too. So a doubt in any of them brings in the terms for substitution, as a precaution.
+_SIGNS_OF_VARIETY = {"items", "calibration", "replay"}
 _WEAK = 0.01  #: the prior's precision for a standardised feature
 
 
@@ -105,11 +108,16 @@ class Examination:
 
         bare = replace(model, offsets=plain.offsets)
         _, gradient, hessian = bare.expand(np.append(theta, np.zeros(len(fitted))))
-        by_item = Scores.of(gradient, hessian, precision[:d, :d]).test(model.spans[1])
+        scores = Scores.of(gradient, hessian, precision[:d, :d])
+        by_item = scores.test(model.spans[1])
+        #: How likely it is that the items have any appeal that the features miss.
+        self.chance_of_effects = 1.0
         if not self.logged.basis.replaces_constants and by_item.freedom:
+            self.chance_of_effects = scores.chance(model.spans[1])
             worst = int(np.argmax(np.abs(sold - expected) / np.sqrt(expected + unit)))
             finding = f"{{}} sold {sold[worst]:,.0f} where {expected[worst]:,.0f} were expected"
-            self._note("items", self._p_value(model, by_item), finding, log.items[worst])
+            self._note("items", p := self._p_value(model, by_item), finding, log.items[worst])
+            self.doubts |= {"items"} if p < DOUBT else set()
         if priced := price_contrast(log, self.logged.basis):
             fits = (theta, hessian[:d, :d] + precision[:d, :d]), (weights, curvature)
             p = min(self._rising(model, priced[1], *each) for each in fits)
@@ -121,8 +129,8 @@ class Examination:
         slope, direction = contrast @ weights[: len(contrast)], np.zeros(model.spans[1].stop)
         direction[: len(weights)] = np.linalg.inv(curvature)[:, : len(contrast)] @ contrast
         z = slope / np.sqrt(contrast @ direction[: len(contrast)])
-        half = self._p_value(model, Statistic(z**2, 1.0, direction)) / 2 if z > 0 else 0.5
-        return half if z > 0 else 1 - Statistic(z**2, 1.0, direction).p_value() / 2
+        statistic = Statistic(z**2, 1.0, direction[None])
+        return self._p_value(model, statistic) / 2 if z > 0 else 1 - statistic.p_value() / 2
 
     def _check_dispersion(self, model: Logit, weights: Floats) -> None:
         """Compare neighbouring stretches of the log. If they differ, errors are clustered by them."""
@@ -158,6 +166,14 @@ class Examination:
         spans = {each.name: span for each, span in zip(every, wide.spans[2:], strict=True)}
         start = np.append(weights, np.zeros(wide.spans[-1].stop - len(weights)))
         scores = Scores.of(*wide.expand(start)[1:], precision)
+
+        def take_on(check: str) -> tuple[Ints, Floats]:
+            own = pending.pop(check)
+            places, precisions, _ = scores.sizes([spans[each.name] for each in own])
+            ends = np.cumsum([each.root.shape[1] for each in own])
+            self.remedies[check] = list(zip(own, np.split(precisions, ends[:-1]), strict=True))
+            return places, np.diag(precisions)
+
         while pending:
             doubted = {}
             for check, own in pending.items():
@@ -168,16 +184,14 @@ class Examination:
                 p = 1 - (1 - self._p_value(wide, tests[worst], check == "time")) ** len(tests)
                 self._note(check, p, f"clearest in {worst}")
                 if p < DOUBT:
-                    doubted[check] = scores.sizes([spans[each.name] for each in own])
+                    doubted[check] = scores.sizes([spans[each.name] for each in own])[2]
             if not doubted:
                 break
-            check = max(doubted, key=lambda name: doubted[name][2])
-            places, precisions, _ = doubted[check]
+            check = max(doubted, key=doubted.__getitem__)
             self.doubts.add(check)
-            for each in pending.pop(check):
-                own_places = (spans[each.name].start <= places) & (places < spans[each.name].stop)
-                self.remedies.setdefault(check, []).append((each, precisions[own_places]))
-            scores = scores.given(places, np.diag(precisions))
+            scores = scores.given(*take_on(check))
+        if self.doubts & _SIGNS_OF_VARIETY and pending.get("substitution"):
+            take_on("substitution")
 
     def _p_value(self, model: Logit, statistic: Statistic, slow: bool = False) -> float:
         """Allowing for visits that are alike. A `slow` change is not excused by its own size."""
@@ -185,8 +199,8 @@ class Examination:
         noises = [noise for noise in self.noises[: 1 if slow else None] if not noise.plain]
         if p > DOUBT or not noises:
             return p
-        change = model.change(statistic.direction)
-        return max(p, *(statistic.p_value(*noise.along(change)) for noise in noises))
+        found = [[n.along(change) for n in noises] for change in map(model.change, statistic.directions)]
+        return max(p, *(statistic.p_value(*each) for each in np.mean(found, axis=0)))
 
     def _note(self, key: str, p: float, finding: str, label: object = "") -> None:
         self._found[key] = Check.of(key, p, finding.format(label_text(label)))

@@ -5,20 +5,21 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, expit, fdtrc, logsumexp
 
 from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.seeds import stream
 
 #: The size of coefficient that the tests look for, and the first guess at a remedy's.
 SIZE = 0.15
 
 
 class Statistic(NamedTuple):
-    """A χ² statistic, and the change in the model's weights that would answer it."""
+    """A χ² statistic, and some changes in the model's weights of the kind that it tests."""
 
     value: float
     freedom: float
-    direction: Floats
+    directions: Floats
 
     def p_value(self, inflation: float = 1.0, units: float = np.inf) -> float:
         """Allowing for a variance so many times the model's, as judged from so many units."""
@@ -60,13 +61,28 @@ class Scores:
         values, vectors = np.linalg.eigh(self.covariance[span, span])
         values, pull = values.clip(min=0), self.pull[span] @ vectors
         estimate = pull / (values + SIZE**-2)
-        seen, direction = values / (values + SIZE**-2), self.response[:, span] @ (vectors @ estimate)
+        seen = values / (values + SIZE**-2)
+        mixes = stream(0, "directions").standard_normal((min(len(seen), 4), len(seen)))
+        directions = (mixes / np.sqrt(values + SIZE**-2)) @ (self.response[:, span] @ vectors).T
         if seen.sum() < 0.02:
-            return Statistic(0.0, 0.0, direction)
+            return Statistic(0.0, 0.0, directions)
         # The sum is a weighted one of χ² variables; this χ² has its first three moments.
         scale = np.sum(seen**3) / np.sum(seen**2)
         freedom = np.sum(seen**2) / scale**2
-        return Statistic(max((pull @ estimate - seen.sum()) / scale + freedom, 0), freedom, direction)
+        return Statistic(max((pull @ estimate - seen.sum()) / scale + freedom, 0), freedom, directions)
+
+    def chance(self, span: slice) -> float:
+        """The posterior chance that these weights are not all zero, from even odds.
+
+        If they are not, their size is thought to be about 0.5, give or take a factor of e.
+        """
+        values, vectors = np.linalg.eigh(self.covariance[span, span])
+        steps = np.linspace(-4, 2, 25)
+        variances = (0.5 * np.exp(steps[:, None])) ** 2
+        gain = variances * values.clip(min=0)
+        fits = (self.pull[span] @ vectors) ** 2 * variances / (1 + gain) - np.log1p(gain)
+        prior = np.exp(-(steps**2) / 2)
+        return float(expit(logsumexp(fits.sum(axis=1) / 2, b=prior / prior.sum())))
 
     def sizes(self, spans: list[slice]) -> tuple[Ints, Floats, float]:
         """These weights' places, their likeliest prior precisions, and the log odds of having them.
