@@ -52,7 +52,7 @@ class Shop:
         self.classes = self.generator.integers(2, size=self.visits)
 
     def offer(self, leaning: Any = 0.0) -> None:
-        """Show the usual shelf to half of the visitors, and to the rest items drawn by `leaning`."""
+        """Show the usual shelf to half of the visitors, and to the rest a draw by `leaning`."""
         worth = np.exp(self.utility).mean(axis=0) * self.price
         ranking = np.argsort(-worth) if self.good_shelf else self.generator.permutation(ITEMS)
         self.usual = ranking[:CAPACITY]
@@ -77,9 +77,15 @@ class Shop:
         utility = self.utility[self.classes[:, None], shown] + self.slots + self.extra
         ends = self.chances(shown, utility).cumsum(axis=1)
         picks = (self.generator.random((self.visits, 1)) > ends).sum(axis=1, keepdims=True)
-        columns = {"visit": np.arange(self.visits)[:, None], "item": shown, "price": self.price[shown]}
+        columns = {
+            "visit": np.arange(self.visits)[:, None],
+            "item": shown,
+            "price": self.price[shown],
+        }
         columns |= {"bought": picks == np.arange(CAPACITY)} | self.columns
-        table = pd.DataFrame({n: np.broadcast_to(c, shown.shape).ravel() for n, c in columns.items()})
+        table = pd.DataFrame(
+            {n: np.broadcast_to(c, shown.shape).ravel() for n, c in columns.items()}
+        )
         return mnl_gym.read_log(
             table, situation="visit", chosen="bought", features=self.formula, revenue="price"
         )
@@ -124,7 +130,7 @@ def own_shelves(shop: Shop) -> None:
     shop.with_classes()
     shop.offer()
     shelves = np.argsort(-np.exp(shop.utility) * shop.price, axis=1)[:, :CAPACITY]
-    shop.shown = shop.generator.random(shop.shown.shape[:1] + (ITEMS,)).argsort()[:, :CAPACITY]
+    shop.shown = shop.generator.random((shop.visits, ITEMS)).argsort()[:, :CAPACITY]
     own = shop.generator.random(shop.visits) < 0.8
     shop.usual, shop.shown[own] = shelves[0], shelves[shop.classes[own]]
 

@@ -171,9 +171,13 @@ def _rule(flag: str, parts: list[str] | None, number: Callable[[str], float]) ->
         try:
             limit = number(amount if column else "")
         except ValueError:
-            raise ValueError(f"{flag} takes a column and a number, as brand=2, not {part}") from None
+            raise ValueError(
+                f"{flag} takes a column and a number, as brand=2, not {part}"
+            ) from None
         if column in rule and not (colon and isinstance(rule[column], dict)):
-            raise ValueError(f"{flag} names {column!r} twice; give one number, or one for each value")
+            raise ValueError(
+                f"{flag} names {column!r} twice; give one number, or one for each value"
+            )
         rule[column] = rule.get(column, {}) | {value: limit} if colon else limit
     return rule
 

@@ -28,7 +28,9 @@ def usual_offer(log: ChoiceLog, shelf: Catalogue, capacity: int) -> tuple[Ints, 
     if gone := len(usual) - len(kept):
         note += f", less {gone} items that cannot be offered now"
     if len(kept) > capacity:
-        earned = shelf.from_log(log.times_bought / log.times_shown.clip(min=1e-300)) * shelf.revenues
+        earned = (
+            shelf.from_log(log.times_bought / log.times_shown.clip(min=1e-300)) * shelf.revenues
+        )
         kept = np.sort(kept[np.argsort(-earned[kept], kind="stable")[:capacity]])
         note += f", cut down to its {capacity} best earners"
     return kept, note + "."

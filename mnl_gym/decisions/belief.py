@@ -125,25 +125,26 @@ class Belief:
     ) -> Interval:
         """For the sum of some totals with the factors `mix`, given their worth in each reading.
 
-        It reaches `below` standard errors down. A revenue's interval is formed on the logit of its
-        share of the highest price, which is close to linear in the utilities.
+        The first reaches `below` standard errors down. A revenue's interval is formed on the logit
+        of its share of the highest price, which is close to linear in the utilities.
         """
         earning = worths[0].shares[mix > 0].any(axis=0), worths[0].shares[mix < 0].any(axis=0)
         top, bottom = (float(self.shelf.revenues[each].max(initial=0.0)) for each in earning)
         if self.unsupported[earning[0] | earning[1]].any():
             return 0.0 - bottom, top
-        z, ends = quantile(level), []
+        lower, ends = (below or quantile(level)) / quantile(level), []
         for reading, worth in zip(self.readings, worths, strict=True):
             value = float(mix @ worth.value)
             variance, freedom = reading.posterior.variance(mix @ worth.gradient)
             error = np.sqrt(variance + np.sum((mix @ worth.loose) ** 2))
-            reach = error * stdtrit(freedom, 0.5 + level / 2) * np.array([-(below or z) / z, 1])
+            reach = error * stdtrit(freedom, 0.5 + level / 2) * np.array([-lower, 1])
             if (mix < 0).any():
                 ends += [*(value + reach)]
             elif 0 < value < top:
                 ends += [*top * expit(logit(value / top) + reach / (value * (1 - value / top)))]
             else:
                 ends += [0.0, top]
+            lower = 1.0
         return max(float(min(ends)), 0.0 - bottom), min(float(max(ends)), top)
 
 

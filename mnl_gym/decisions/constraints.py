@@ -45,7 +45,9 @@ class Rules:
         """Whether `best` takes microseconds, and not the milliseconds of an integer programme."""
         if self.sums is None:
             return True
-        return self.sums.groups is not None and self.seats is None and self.least <= len(self.forced)
+        return (
+            self.sums.groups is not None and self.seats is None and self.least <= len(self.forced)
+        )
 
     def allows(self, items: Ints) -> bool:
         """Whether this offer keeps every rule."""

@@ -100,7 +100,9 @@ def evaluate(
             if name == "model":
                 estimates[name] = _by_model(log, belief, plan, level)
             else:
-                replay = replay or Replay(log, belief, plan, _earnings(log, shelf, plan, catalog_revenue))
+                replay = replay or Replay(
+                    log, belief, plan, _earnings(log, shelf, plan, catalog_revenue)
+                )
                 estimates[name] = replay.estimate(name, level)
         except NoSupport as error:
             refused[name] = str(error)
@@ -141,7 +143,9 @@ def _earnings(log: ChoiceLog, shelf: Catalogue, plan: Plan, column: str | None) 
 
     def matches(features: Floats, revenues: Floats | None) -> bool:
         return np.allclose(shelf.features[items], features[logged], rtol=1e-9, atol=1e-12) and bool(
-            unseen or revenues is None or np.allclose(shelf.revenues[items], revenues[logged], 1e-9, 0)
+            unseen
+            or revenues is None
+            or np.allclose(shelf.revenues[items], revenues[logged], 1e-9, 0)
         )
 
     if not (matches(usual.features, usual.revenues) or matches(log.features, log.revenues)):

@@ -142,9 +142,13 @@ class Forecast:
         owners = np.repeat(np.arange(len(which)), sizes[which])
         places = np.arange(starts[-1]) - starts[owners]
         items = np.concatenate(offers)[(sizes.cumsum() - sizes)[which][owners] + places]
-        usual = np.array([self._usual(offer) for offer in offers])[which] if self.as_logged else None
+        usual = (
+            np.array([self._usual(offer) for offer in offers])[which] if self.as_logged else None
+        )
         utilities, terms = self._utilities(items, who[owners], places, starts, usual)
-        shares = guess_of(utilities + (0 if shift is None else shift[items]), starts, self.outside[who]).shares
+        shares = guess_of(
+            utilities + (0 if shift is None else shift[items]), starts, self.outside[who]
+        ).shares
         earned = np.bincount(owners, shares * self.crowd.shelf.revenues[items], len(which))
         return _Sales(items, owners, terms, shares, earned.astype(np.float64))
 

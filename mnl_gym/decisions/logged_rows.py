@@ -43,7 +43,7 @@ class LoggedRows:
 
     def keywords(self) -> dict[str, Any]:
         """The environment's keywords for these rounds."""
-        # A visitor may meet an item that they never saw, and so give a longer vector than the log's.
+        # A visitor may meet an item that they never saw, and so give a vector longer than any.
         reach = np.abs(self._vectors).max(axis=0, keepdims=True) if self._columns else self._vectors
         return {
             "features": self.features,
@@ -70,7 +70,9 @@ class LoggedRows:
         draws = [self._draw(generator) for _ in range(_ROWS // len(self._counts) + 1)]
         rows, leads = (np.array(each) for each in zip(*draws, strict=True))
         visitors = {name: self._columns[name] for name in self._traits.visit}
-        vectors = self._traits.rows(self._columns, rows.ravel(), visitors, leads.repeat(rows.shape[1]))
+        vectors = self._traits.rows(
+            self._columns, rows.ravel(), visitors, leads.repeat(rows.shape[1])
+        )
         vectors = (vectors - self._origin).reshape(*rows.shape, -1)
         return list(zip(vectors, self._earnings[rows], strict=True))
 

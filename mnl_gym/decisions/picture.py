@@ -53,7 +53,11 @@ def _items(axes: Axes, result: "Recommendation") -> None:
         ("Now", result.baseline, _GREY, -0.19),
         ("Recommended", result, _BLUE, 0.19),
     ):
-        own = [(k, e, offer.shares[e.item]) for k, (_, e) in enumerate(changes) if e.item in offer.shares]
+        own = [
+            (k, e, offer.shares[e.item])
+            for k, (_, e) in enumerate(changes)
+            if e.item in offer.shares
+        ]
         bars = axes.barh(
             [k + offset for k, _, _ in own],
             [100 * share * e.revenue for _, e, share in own],

@@ -64,7 +64,9 @@ class Plan:
         showing's cell, and its chance there.
         """
         kinds = len(crowd.shares)
-        cells, of_situation = np.unique(self.lotteries * kinds + crowd.of_situation, return_inverse=True)
+        cells, of_situation = np.unique(
+            self.lotteries * kinds + crowd.of_situation, return_inverse=True
+        )
         drawn = self.chances[cells // kinds].tocoo()
         cell, which = drawn.row.astype(np.int64), drawn.col.astype(np.int64)
         weights = (np.bincount(of_situation, visits) / visits.sum())[cell] * drawn.data

@@ -22,7 +22,7 @@ from mnl_gym.toolkit.posterior.prior import Prior
 #: The most items whose effects have a full covariance. The others' errors are taken one by one.
 ITEMS = 1000
 #: From this chance on, a 95% interval has to make full room for item effects.
-_LIKELY = 0.25
+_LIKELY = 0.35
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Posterior:
         revenues = None if log.row_revenues is None else log.row_revenues[rows]
         prior = Prior(sample, revenues, log.data.outside)
         data = logged.data._replace(features=logged.basis(log.data.features))
-        evidence = evidence_of(replace(log, data=data))
+        evidence = evidence_of(replace(log, data=data, names=("",) * logged.basis.size))
         del data
         theta, effects, _, (_, _, variances) = settle(evidence, prior, len(log.items))
         del evidence
@@ -58,7 +58,7 @@ class Posterior:
         fitted = busiest(log, ITEMS)
         offsets, doubts = np.append(effects, 0.0), np.sqrt(np.append(variances, prior.spread))
         offsets[fitted] = doubts[fitted] = 0.0
-        # The prior's spread is for a shop that has effects. One that has none needs no wider errors.
+        # The prior's spread is for a shop that has effects. One without needs no wider errors.
         kept = max(min(exam.chance_of_effects / _LIKELY, 1.0) ** 2, 1e-4)
         offsets, doubts = kept * offsets, np.sqrt(kept) * doubts
         precision = block_diag(prior.precision, np.eye(len(fitted)) / (kept * prior.spread))
@@ -86,7 +86,9 @@ class Posterior:
         precision = block_diag(self.precision, np.diag(added))
         mean, start = np.append(self.mean, 0 * added), np.append(self.weights, 0 * added)
         weights, root = _mode(model, precision, mean, start)
-        return replace(self, model=model, weights=weights, root=root, precision=precision, mean=mean)
+        return replace(
+            self, model=model, weights=weights, root=root, precision=precision, mean=mean
+        )
 
     @cached_property
     def utilities(self) -> Floats:

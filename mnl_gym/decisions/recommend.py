@@ -85,14 +85,17 @@ def recommend(
     else:
         current, notes = np.sort(shelf.find("baseline", baseline)), []
 
-    belief = Belief(log, shelf, no_purchase_rate, item_effects, current, max(rules.most, len(current)))
+    belief = Belief(
+        log, shelf, no_purchase_rate, item_effects, current, max(rules.most, len(current))
+    )
     rules, known = (belief.crowd.seated(each) for each in (rules, known))
     chooser = Chooser(belief, rules.quick)
     caution = -tuned_radius(np.count_nonzero(log.times_shown), DELTA) * chooser.errors
     if agent is not None:
         asked = _ask(agent, log, shelf, known, chooser.typical + caution + log.data.outside)
         caution = asked - log.data.outside - chooser.typical
-    chosen, guess = chooser.best(known, caution), chooser.best(rules, np.zeros(len(shown)))
+    chosen = chooser.best(known, caution, polish=agent is None)
+    guess = chooser.best(rules, np.zeros(len(shown)))
     current = chooser.arranged(current)
     if item_effects and agent is None and known.allows(current):
         # Caution is no reason to leave a shelf that is expected to earn more.
@@ -101,7 +104,9 @@ def recommend(
 
     worths = [each.worth(belief.to_all([chosen, guess, current])) for each in belief.readings]
     below, gain_below = chooser.reaches(chooser.rivals(known, caution, chosen), current, level)
-    guess_below = chooser.reaches(chooser.rivals(rules, np.zeros(len(shown)), guess), current, level)[0]
+    guess_below = chooser.reaches(
+        chooser.rivals(rules, np.zeros(len(shown)), guess), current, level
+    )[0]
 
     def described(k: int, offer: Ints, below: float | None) -> Assortment:
         labels, worth = [shelf.labels[i] for i in offer], worths[0]

@@ -127,14 +127,20 @@ class Recommendation(Assortment):
     def summary(self) -> str:
         """What to change, what that would earn, and how far the log can be trusted."""
         change = [f"Offer {_listed(self.items)}"]
-        change += [f"{verb:<6}{_listed(own)}" for verb, own in (("Add", self.add), ("Drop", self.drop)) if own]
+        change += [
+            f"{verb:<6}{_listed(own)}"
+            for verb, own in (("Add", self.add), ("Drop", self.drop))
+            if own
+        ]
         outcome = [self.gain(), self.verdict]
         sets = {"recommended": self, "baseline": self.baseline, "best guess": self.best_guess}
         notes, (least, most) = list(self.notes), self.logged_sizes
         if self.best_guess.items == self.items:
             del sets["best guess"]
         else:
-            notes.insert(0, f"The best guess, with no caution, is {_listed(self.best_guess.items)}.")
+            notes.insert(
+                0, f"The best guess, with no caution, is {_listed(self.best_guess.items)}."
+            )
         if self.extrapolates or not least <= len(self.items) <= most:
             sizes = f"{least} to {most}" if least < most else most
             notes.append(

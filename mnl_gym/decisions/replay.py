@@ -77,7 +77,9 @@ class Replay:
         # A few visits can all earn the same. One more at each extreme keeps the interval honest.
         top = float(self._revenues[np.repeat(weights > 0, self._log.sizes)].max(initial=0.0))
         value = min(max(value, 0.0), top)
-        error = math.sqrt(max(variance, 0) / total**2 + (value**2 + (top - value) ** 2) / effective**2)
+        error = math.sqrt(
+            max(variance, 0) / total**2 + (value**2 + (top - value) ** 2) / effective**2
+        )
         reach = float(stdtrit(freedom - 1, 0.5 + level / 2)) * error
         return Value(value, (max(value - reach, 0.0), min(value + reach, top)), effective)
 
@@ -97,7 +99,8 @@ class Replay:
         if abs(gaps.sum()) > 5 * math.sqrt(gaps @ gaps) + 1e-6 * visits.sum():
             raise NoSupport(
                 f"the importance weights average {weights @ visits / visits.sum():.3g}, not 1, so "
-                "some of the policy's offers had no chance in the log, or the propensities are wrong"
+                "some of the policy's offers had no chance in the log, or the propensities are "
+                "wrong"
             )
         return weights
 

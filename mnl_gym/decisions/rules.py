@@ -54,7 +54,9 @@ def shop_rules(
         raise ValueError(f"min_items is {least}, but capacity is {most}")
     closed = [*forced, *banned, *shelf.unknown, *shelf.unavailable]
     free = np.setdiff1d(np.arange(len(shelf.labels)), closed)
-    return Rules(forced, free, least, most, _sums(shelf, at_most or {}, at_least or {}, budget or {}))
+    return Rules(
+        forced, free, least, most, _sums(shelf, at_most or {}, at_least or {}, budget or {})
+    )
 
 
 def shown_only(rules: Rules, shelf: Catalogue, shown: Bools) -> Rules:

@@ -21,7 +21,7 @@ def screened(log: ChoiceLog) -> tuple[ChoiceLog, Bools, list[str]]:
         trouble = error.reason
     else:
         return log, np.ones(len(log.names), np.bool_), []
-    notes = [f"{trouble} A prior stands in for what the log cannot tell."]
+    notes = [f"{trouble} A prior or weak ridge stands in for the plain estimate."]
     useless = diagnose.leaks(log)
     if log.purchases_only:
         useless |= diagnose.inert(log.data, diagnose.spread_at_zero(log.data))

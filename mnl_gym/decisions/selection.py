@@ -20,7 +20,8 @@ from mnl_gym.model.seeds import stream
 KINDS, FEW_KINDS = 32, 8
 _DRAWS, _FEW_DRAWS = 200, 16
 #: Estimates lie further apart than the truth, and so hide ties. Magnified errors find them again.
-_MAGNIFY = 6.0
+#: A prior that learns the items' spread has already drawn them together, and needs less.
+_MAGNIFY, _MAGNIFY_SHRUNK = 6.0, 2.0
 
 
 class Chooser:
@@ -36,8 +37,12 @@ class Chooser:
         #: By how much of its revenue an offer that was found might fall short of the best.
         self.shortfall = 0.0
 
-    def best(self, rules: Rules, shift: Floats) -> Ints:
-        """The best offer when `shift` `(N,)` is added to the utilities."""
+    def best(self, rules: Rules, shift: Floats, polish: bool = True) -> Ints:
+        """The best offer when `shift` `(N,)` is added to the utilities.
+
+        The exact search may have a simpler model, or fewer visitors, than the figures will have.
+        With `polish`, its answer is then improved for those.
+        """
         belief, utilities = self.belief, self.utilities + shift[:, None]
         offer, short = best_on_average(rules, utilities, self.crowd.shares, self.revenues, 0.0)
         if short and rules.sums is not None:
@@ -46,10 +51,9 @@ class Chooser:
                 "fewer rules or items, or fix the visitors' columns in the catalogue"
             )
         self.shortfall = max(self.shortfall, short)
-        if not short and self.crowd is belief.crowd and belief.apart is belief.forecast:
+        exact = not short and self.crowd is belief.crowd and belief.apart is belief.forecast
+        if exact or not polish:
             return offer
-
-        # The search had a simpler model, or fewer visitors, than the figures will have.
         forecast = replace(belief.forecast, crowd=belief.crowd.reduced(8 * KINDS))
 
         def value(offers: list[Ints]) -> Floats:
@@ -74,9 +78,12 @@ class Chooser:
         loadings, doubts = self._gradient @ root, self.belief.apart.doubts
         noise = loadings @ generator.standard_normal((len(root), count))
         noise += doubts[:, None] * generator.standard_normal((len(doubts), count))
-        noise *= (self.errors / np.hypot(np.linalg.norm(loadings, axis=1), doubts).clip(min=1e-300))[:, None]
+        noise *= (
+            self.errors / np.hypot(np.linalg.norm(loadings, axis=1), doubts).clip(min=1e-300)
+        )[:, None]
         found, unseated = {winner.tobytes(): winner}, replace(rules, seats=None)
-        for error in _MAGNIFY * np.vstack((noise.T, -noise.T)):
+        magnify = _MAGNIFY_SHRUNK if len(self.belief.apart.posterior.model.fitted) else _MAGNIFY
+        for error in magnify * np.vstack((noise.T, -noise.T)):
             offer = unseated.best(self.typical + shift + error, self.revenues, 0.0)
             assert offer is not None
             if set(offer.tolist()) != set(winner.tolist()):
@@ -90,7 +97,9 @@ class Chooser:
             return z, z
         worth = forecast.worth(Showings.to_all([baseline, *rivals], self.crowd.shares))
         loose = worth.loose[:, : len(self.revenues)]
-        loadings = np.hstack((worth.gradient @ forecast.posterior.root, loose[:, loose.any(axis=0)]))
+        loadings = np.hstack(
+            (worth.gradient @ forecast.posterior.root, loose[:, loose.any(axis=0)])
+        )
         draws = stream(0, "luck").standard_normal((loadings.shape[1], _DRAWS // 2))
 
         def reach(rows: Floats) -> float:

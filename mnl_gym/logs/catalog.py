@@ -64,7 +64,9 @@ class Catalogue:
         else:
             earned = np.zeros(len(log.items)) if usual.revenues is None else usual.revenues
             values, notes = usual.values if log.design else {}, _default_notes(log, log.varying)
-            shelf = cls(log.items, usual.features, earned, np.arange(len(earned)), values, {}, notes)
+            shelf = cls(
+                log.items, usual.features, earned, np.arange(len(earned)), values, {}, notes
+            )
         for name in groups:
             if table is not None and name in table.columns:
                 codes, found = table.labels(name)
@@ -75,7 +77,9 @@ class Catalogue:
             if table is not None and name in table.columns:
                 shelf.amounts[name] = table.numbers(name, nonnegative=True)
                 continue
-            numbers = np.array([cells.number(v, ".") for v in shelf._logged_column(log, name, table)])
+            numbers = np.array(
+                [cells.number(v, ".") for v in shelf._logged_column(log, name, table)]
+            )
             if len(bad := np.flatnonzero(~(numbers >= 0))):
                 raise ValueError(f"the log's {name!r} is not an amount for {shelf.named(bad)}")
             shelf.amounts[name] = numbers
@@ -148,7 +152,9 @@ class Catalogue:
         if design.revenue is not None and usual.revenues is not None:
             known.setdefault(design.revenue, usual.revenues.tolist())
         known = {n: each for n, each in known.items() if n not in (*usual.traits, usual.slot)}
-        found = [n for n in known if n == name] or [n for n in known if cells.fold(n) == cells.fold(name)]
+        found = [n for n in known if n == name] or [
+            n for n in known if cells.fold(n) == cells.fold(name)
+        ]
         if not found:
             where = "the log, among what describes its items,"
             if table is not None:

@@ -65,7 +65,10 @@ def _at_one_level(log: ChoiceLog, column: Floats) -> Floats | None:
     """
     owners, items = log.row_situations, log.row_items
     trial = slice(0, int(np.searchsorted(owners, owners[: _TRIAL + 1][-1], "right")))
-    if len(np.unique(column[trial])) < 2 or _levels(column[trial], items[trial], owners[trial])[1] > 0.7:
+    if (
+        len(np.unique(column[trial])) < 2
+        or _levels(column[trial], items[trial], owners[trial])[1] > 0.7
+    ):
         return None
     levels = _levels(column, items, owners)[0]
     own = item_medians((column - levels)[:, None], items, len(log.items)).ravel()
@@ -93,6 +96,11 @@ def _levels(column: Floats, items: Ints, owners: Ints) -> tuple[Floats, float]:
     normal = LinearOperator(
         (len(root), len(root)), lambda a: np.bincount(items, within((a / root)[items])) / root
     )
-    gaps_left = gaps - (cg(normal, np.bincount(items, within(gaps)) / root, rtol=1e-8, maxiter=50)[0] / root)[items]
+    gaps_left = (
+        gaps
+        - (cg(normal, np.bincount(items, within(gaps)) / root, rtol=1e-8, maxiter=50)[0] / root)[
+            items
+        ]
+    )
     rest = within(gaps_left)
     return gaps_left - rest, float(rest @ rest / after / (gaps @ gaps / before))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from mnl_gym.model.arrays import Floats, positive, probability
 from mnl_gym.model.pessimism import RIDGE, weak_ridge
 
 if TYPE_CHECKING:
+    from mnl_gym.logs.checks.report import Checks
     from mnl_gym.logs.reading.files import TableLike
 
 
@@ -80,6 +82,16 @@ class Fit:
         reach = stdtrit(self.df, 0.5 + probability("level", level) / 2) * self.stderr
         return np.column_stack((self.coef - reach, self.coef + reach))
 
+    def check(self) -> "Checks":
+        """Whether the log contradicts the model. The result has `passed`, `summary` and `plot`."""
+        return self._checks
+
+    @cached_property
+    def _checks(self) -> "Checks":
+        from mnl_gym.logs.checks.examine import check  # it loads pandas
+
+        return check(self.log)
+
     def summary(self) -> str:
         """The estimates as a table, with every note."""
         log, table = self.log, (self.coef, self.stderr, self.z, self.pvalues, *self.interval().T)
@@ -97,6 +109,7 @@ class Fit:
                         )
                     ],
                 ),
+                self.check().line(),
             ],
             self.notes,
         )
@@ -117,6 +130,7 @@ class Fit:
             "situations": len(self.log),
             "purchases_only": self.log.purchases_only,
             "clustered": bool(np.isfinite(self.df).any()),
+            "checks": self.check().to_dict(),
             "notes": self.notes,
         }
 

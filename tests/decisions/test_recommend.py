@@ -81,7 +81,7 @@ def test_it_is_algorithm_1_and_caution_pays():
     cautious, plain = [], []
     for seed in range(10):
         env = simulate(seed, task="narrow-log-v1")
-        best = mnl_gym.recommend(env.log, 3)
+        best = mnl_gym.recommend(env.log, 3, item_effects=False)
         assert mnl_gym.recommend(env.log, 3, agent="lcb-mle").items == best.items
         cautious.append(env.best_revenue - earns(env.utilities[0], env.revenues, best.items))
         plain.append(
@@ -136,17 +136,22 @@ def test_margins_need_only_be_in_todays_catalogue():
 def test_default_baseline_is_the_commonest_offer():
     shelves = TABLE.groupby("visit")["product"].agg(lambda names: tuple(sorted(names)))
     counts = shelves.value_counts()
-    assert counts[tuple(mnl_gym.recommend(read(TABLE), 3).baseline.items)] == counts.max()
+    assert counts[tuple(mnl_gym.recommend(read(TABLE), 4).baseline.items)] == counts.max()
 
 
 def test_burn_in_holds_with_enough_customers():
-    assert mnl_gym.recommend(read(TABLE.assign(w=1e6), weight="w"), 3).burn_in.met
+    weights = 1e9 * np.array([1, 2, 3, 1])
+    offers = [[0, 1, 2]] * 4
+    log = ChoiceLog.from_arrays(np.eye(3), offers, [0, 1, 2, 3], np.ones(3), weights=weights)
+    assert mnl_gym.recommend(log, 3).burn_in.met
 
 
 def test_clustering_widens_the_bounds():
     copies = pd.concat([TABLE.assign(copy=k) for k in range(9)])
     plain, clustered = (
-        mnl_gym.recommend(read(copies, situation=["visit", "copy"], customer=customer), 3)
+        mnl_gym.recommend(
+            read(copies, situation=["visit", "copy"], customer=customer), 3, item_effects=False
+        )
         for customer in (None, "visit")
     )
     assert np.ptp(clustered.revenue_interval) > 2.5 * np.ptp(plain.revenue_interval)

@@ -3,17 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from mnl_gym.logs.diagnose import spans_constant
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.logs.sparse import dense
+from mnl_gym.model.arrays import Bools, Floats, Ints
 from mnl_gym.model.likelihood import Choices
 
 #: Where the periods of a log end, as shares of its situations. The last, "now", is the shortest.
 PERIOD_ENDS = np.array([2, 4, 6, 8, 10, 12, 14, 15, 16]) / 16
+MAX_TERMS = 500
 _NUMBERS = 4_000_000  #: about the most in one batch's terms
+
+
+class TooWide(ValueError):
+    """The model has too many terms to check."""
 
 
 @dataclass(frozen=True)
@@ -49,28 +57,30 @@ class Basis:
     """
 
     def __init__(self, log: ChoiceLog) -> None:
-        x, rows = log.data.features, log.data.rows
+        constants, x = _item_constants(log), log.data.features
+        self.replaces_constants, others = bool(constants.any()), np.flatnonzero(~constants)
+        if len(others) > MAX_TERMS:
+            raise TooWide(f"the checks take at most {MAX_TERMS} terms besides the items' constants")
+        x = dense(x[:, others]) if constants.any() else dense(x)
         low, high = x.min(axis=0), x.max(axis=0)
-        sample = x[sample_of(rows, _NUMBERS // 10 // x.shape[1])]
-        constants = _item_constants(log)
-        self.replaces_constants = bool(constants.any())
-        self.intercept = not log.purchases_only and (constants.any() or spans_constant(x))
+        rows = sample_of(log.data.rows, _NUMBERS // 10 // (len(others) + 1))
+        self.intercept = not log.purchases_only and bool(constants.any() or spans_constant(x))
         centred = self.intercept or log.purchases_only
-        centre = np.quantile(sample, 0.5, axis=0, method="lower") * centred
+        centre = np.quantile(x[rows], 0.5, axis=0, method="lower") * centred
         reach = np.maximum(high - centre, centre - low)
-        self.kept: Ints = np.flatnonzero((reach > 0) & ~constants)
-        scale = np.sqrt(np.mean((sample - centre) ** 2, axis=0))
-        self._centre, self._scale = centre[self.kept], np.where(scale, scale, reach)[self.kept]
+        scale, live = np.sqrt(np.mean((x[rows] - centre) ** 2, axis=0)), reach > 0
+        self.kept: Ints = others[live]
+        self._centre, self._scale = centre[live], np.where(scale, scale, reach)[live]
         # A model needs a column. In a log of purchases a constant does no harm, since it cancels.
         self.intercept |= not len(self.kept)
         self.size = len(self.kept) + int(self.intercept)
-        self.sample = self(sample)  #: some of the log's rows
+        self.sample = self(log.data.features[rows])  #: some of the log's rows
 
-    def __call__(self, features: Floats) -> Floats:
+    def __call__(self, features: Any) -> Floats:
         """`(R, d)` features in this basis. The intercept, if there is one, comes last."""
-        out, step = np.ones((len(features), self.size)), _NUMBERS // features.shape[1]
+        out, step = np.ones((features.shape[0], self.size)), _NUMBERS // self.size
         for first in range(0, len(out), step):
-            part = features[first : first + step, self.kept]
+            part = dense(features[first : first + step][:, self.kept])
             out[first : first + step, : len(self.kept)] = (part - self._centre) / self._scale
         return out
 
@@ -122,14 +132,12 @@ def sample_of(rows: Ints, most: int) -> Ints:
     return rows[(np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * len(rows)).astype(np.int64)]
 
 
-def _item_constants(log: ChoiceLog) -> np.ndarray:
+def _item_constants(log: ChoiceLog) -> Bools:
     """The features that mark one item each, if all items but one have such a feature."""
-    x, marks = log.data.features, np.count_nonzero(log.features, axis=0) == 1
+    marks = np.count_nonzero(log.features, axis=0) == 1
     if marks.sum() < max(len(log.items) - 1, 2):
         return np.zeros_like(marks)
-    owner = np.zeros(len(x), np.int64)
-    owner[log.data.rows] = log.row_items
-    used = np.unique(log.data.rows)
-    for k in np.flatnonzero(marks):
-        marks[k] = (x[used, k] == log.features[owner[used], k]).all()
-    return marks & (marks.sum() >= len(log.items) - 1)
+    vectors, first = np.unique(log.data.rows, return_index=True)
+    typical = csr_array(log.features)[log.row_items[first]]
+    marks &= abs(csr_array(log.data.features)[vectors] - typical).sum(axis=0) == 0
+    return np.asarray(marks & (marks.sum() >= len(log.items) - 1))

@@ -41,7 +41,9 @@ class Departures:
         periods = _centred(np.tri(len(PERIOD_ENDS))[:, 1:] / 2, np.diff(PERIOD_ENDS, prepend=0))
         every = {
             "calibration": [
-                _alike("how likely a sale is", len(self._knots) * (len(self._knots) > 1), self._bend),
+                _alike(
+                    "how likely a sale is", len(self._knots) * (len(self._knots) > 1), self._bend
+                ),
                 _alike("curves in the features", numbers, self._curves),
             ],
             "substitution": [
@@ -78,7 +80,9 @@ class Departures:
     def _crowding(self, batch: Batch, guess: Guess) -> Entries:
         """Items take more from each other than from buying nothing, as in one large nest."""
         total = guess.utilities + np.log(batch.totals(guess.attractions) / guess.attractions)
-        sizes = np.log(batch.sizes.clip(self._smallest, self._largest)[batch.owners] / self._largest)
+        sizes = np.log(
+            batch.sizes.clip(self._smallest, self._largest)[batch.owners] / self._largest
+        )
         return _dense(np.column_stack((total.clip(-8, 8), 2 * batch.totals(guess.shares), sizes)))
 
     def _tastes(self, batch: Batch, guess: Guess) -> Entries:

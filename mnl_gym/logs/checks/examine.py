@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mnl_gym.logs.checks.batches import Basis, Logged, sample_of
+from mnl_gym.logs.checks.batches import Basis, Logged, TooWide, sample_of
 from mnl_gym.logs.checks.departures import Departures
 from mnl_gym.logs.checks.logit import Departure, Logit
 from mnl_gym.logs.checks.offers import Offers
@@ -28,6 +28,14 @@ USUAL = 0.05
 #: too. So a doubt in any of them brings in the terms for substitution, as a precaution.
 _SIGNS_OF_VARIETY = {"items", "calibration", "replay"}
 _WEAK = 0.01  #: the prior's precision for a standardised feature
+
+
+def check(log: ChoiceLog) -> Checks:
+    """The checks of a log. Past `MAX_TERMS` terms, besides the items' constants, none is made."""
+    try:
+        return Examination(log).checks
+    except TooWide:
+        return Checks.of({}, [])
 
 
 class Examination:
@@ -84,7 +92,9 @@ class Examination:
         """Add an effect for each item, and check the sales by item and the sign of price."""
         log, d = self.log, len(theta)
         sold = log.times_bought
-        expected = np.bincount(log.row_items, np.repeat(log.data.visits, log.sizes) * shares, len(sold))
+        expected = np.bincount(
+            log.row_items, np.repeat(log.data.visits, log.sizes) * shares, len(sold)
+        )
         unit = min(1.0, log.data.visits.mean())
         excess = np.sum((sold - expected) ** 2 - unit * sold) / np.sum(expected**2)
         variance = np.log1p(max(excess, 0.0)) + 0.05
@@ -133,7 +143,7 @@ class Examination:
         return self._p_value(model, statistic) / 2 if z > 0 else 1 - statistic.p_value() / 2
 
     def _check_dispersion(self, model: Logit, weights: Floats) -> None:
-        """Compare neighbouring stretches of the log. If they differ, errors are clustered by them."""
+        """Compare neighbouring stretches of the log. If they differ, they become clusters."""
         utilities, noise = model.utilities(weights), self.noises[0]
         self._roughness, self._stretches = 1.0, stretches(self.log)
         if self._stretches is not None:
@@ -157,8 +167,10 @@ class Examination:
     def _check_departures(
         self, model: Logit, precision: Floats, weights: Floats, shares: Floats
     ) -> None:
-        """Test each kind of term. One misfit can mimic another, so the likeliest is mended first."""
-        pending = Departures(self.logged, shares[sample_of(np.arange(len(shares)), 50_000)]).by_check()
+        """Test each kind of term. One misfit can mimic another, so the likeliest goes first."""
+        pending = Departures(
+            self.logged, shares[sample_of(np.arange(len(shares)), 50_000)]
+        ).by_check()
         if self._stretches is None:
             del pending["time"]
         every = tuple(each for own in pending.values() for each in own)
@@ -199,7 +211,9 @@ class Examination:
         noises = [noise for noise in self.noises[: 1 if slow else None] if not noise.plain]
         if p > DOUBT or not noises:
             return p
-        found = [[n.along(change) for n in noises] for change in map(model.change, statistic.directions)]
+        found = [
+            [n.along(change) for n in noises] for change in map(model.change, statistic.directions)
+        ]
         return max(p, *(statistic.p_value(*each) for each in np.mean(found, axis=0)))
 
     def _note(self, key: str, p: float, finding: str, label: object = "") -> None:

@@ -68,7 +68,9 @@ class Logit:
         values, first = [x, own >= 0], d + len(self.fitted)
         if self.departures:
             assert self.guide is not None
-            guess = guess_of(x @ self.guide[0] + self.guide[1][batch.items], batch.starts, batch.outside)
+            guess = guess_of(
+                x @ self.guide[0] + self.guide[1][batch.items], batch.starts, batch.outside
+            )
             for departure in self.departures:
                 at, terms = departure.entries(batch, guess)
                 columns.append(first + np.broadcast_to(at, terms.shape))

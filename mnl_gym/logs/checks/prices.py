@@ -26,7 +26,7 @@ def price_columns(log: ChoiceLog) -> list[str]:
 
 
 def price_contrast(log: ChoiceLog, basis: Basis) -> tuple[str, Floats] | None:
-    """The price's column, and how the average item's features move when all prices rise a little."""
+    """The price's column, and how the average item's features move when prices rise a little."""
     for name in price_columns(log)[:1]:
         if design := log.design:
             prices = np.array(design.typical[name])

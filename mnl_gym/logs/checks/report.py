@@ -71,6 +71,8 @@ class Checks:
     def line(self) -> str:
         """The outcome in one sentence."""
         made = sum(check.p_value is not None for check in self.results)
+        if not made:
+            return "Model checks: none can be made on this log."
         if self.passed:
             return f"Model checks: all {made} that this log allows passed."
         return f"Model checks: {len(self.failed)} of {made} failed ({', '.join(self.failed)})."
@@ -100,7 +102,7 @@ class Checks:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(10, 7.5), layout="constrained")
-        for axes, panel in zip(figure.subplots(2, 2).flat, self.panels, strict=True):
+        for axes, panel in zip(figure.subplots(2, 2).flat, self.panels, strict=False):
             expected, places = np.array(panel.expected), np.arange(len(panel.labels))
             gap, chance = 100 * (panel.sold / expected - 1), 100 * 1.96 / np.sqrt(expected)
             chance = chance.clip(max=max(100, np.abs(gap).max(initial=0)))

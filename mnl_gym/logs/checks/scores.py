@@ -69,7 +69,9 @@ class Scores:
         # The sum is a weighted one of χ² variables; this χ² has its first three moments.
         scale = np.sum(seen**3) / np.sum(seen**2)
         freedom = np.sum(seen**2) / scale**2
-        return Statistic(max((pull @ estimate - seen.sum()) / scale + freedom, 0), freedom, directions)
+        return Statistic(
+            max((pull @ estimate - seen.sum()) / scale + freedom, 0), freedom, directions
+        )
 
     def chance(self, span: slice) -> float:
         """The posterior chance that these weights are not all zero, from even odds.

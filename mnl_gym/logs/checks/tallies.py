@@ -27,7 +27,9 @@ class Panel(NamedTuple):
 def holds_counts(log: ChoiceLog) -> bool:
     """Whether a situation can hold several visitors who chose differently."""
     bought = log.data.bought
-    return bool(((bought > 0) & (bought < np.repeat(log.data.visits, log.sizes) * (1 - 1e-9))).any())
+    return bool(
+        ((bought > 0) & (bought < np.repeat(log.data.visits, log.sizes) * (1 - 1e-9))).any()
+    )
 
 
 def stretches(log: ChoiceLog) -> Ints | None:
@@ -64,7 +66,9 @@ def dispersion(logged: Logged, shares: Floats, stretch: Ints) -> tuple[float, fl
         variances = np.bincount(cells, expected * rest)
         if (seen := variances > 1).sum() > 1:
             ratio = float(np.mean(np.bincount(cells, gaps)[seen] ** 2 / variances[seen]))
-            freedom = 2 * seen.sum() / np.mean(2.2 + 1 / variances[seen])  # rare sales have long tails
+            freedom = (
+                2 * seen.sum() / np.mean(2.2 + 1 / variances[seen])
+            )  # rare sales have long tails
             found.append((min(1.0, 2 * float(chdtrc(freedom, ratio * freedom))), ratio))
     p, ratios = zip(*found, strict=True) if found else ([1.0], [1.0])
     return min(p), max(ratios)
@@ -77,7 +81,9 @@ def panels(log: ChoiceLog, shares: Floats, usual: np.ndarray) -> list[Panel]:
 
     def panel(title: str, groups: Ints, labels: list[str]) -> Panel:
         """Rows in the group past the labels are left out."""
-        sums = [np.bincount(groups, each, len(labels))[: len(labels)] for each in (bought, expected)]
+        sums = [
+            np.bincount(groups, each, len(labels))[: len(labels)] for each in (bought, expected)
+        ]
         kept = np.flatnonzero(sums[1] > 0)
         return Panel(title, [labels[k] for k in kept], *(each[kept].tolist() for each in sums))
 
@@ -85,7 +91,9 @@ def panels(log: ChoiceLog, shares: Floats, usual: np.ndarray) -> list[Panel]:
     rank = np.full(len(log.items), len(leading))
     rank[leading] = np.arange(len(leading))
     names, ranks = [label_text(log.items[i]) for i in leading], rank[log.row_items]
-    edges = np.unique(np.quantile(shares[sample_of(np.arange(len(shares)), 50_000)], np.arange(1, 11) / 10))
+    edges = np.unique(
+        np.quantile(shares[sample_of(np.arange(len(shares)), 50_000)], np.arange(1, 11) / 10)
+    )
     tenths = np.searchsorted(edges, shares).clip(max=len(edges) - 1)
     return [
         panel("By item", ranks, names),
