@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mnl_gym.decisions.belief import Belief
+from mnl_gym.decisions.outlook import Outlook
 from mnl_gym.decisions.plan import Plan, Policy
 from mnl_gym.decisions.replay import NoSupport, Replay, Value
 from mnl_gym.decisions.trust import checks_text
@@ -93,40 +93,40 @@ def evaluate(
     shelf = Catalogue.of(checked(log), catalog, catalog_revenue)
     level, plan = probability("level", level), Plan.of(policy, shelf, len(log))
     largest = max(map(len, plan.assortments))
-    belief = Belief(log, shelf, no_purchase_rate, item_effects, plan.assortments[0], largest)
+    outlook = Outlook(log, shelf, no_purchase_rate, item_effects, plan.assortments[0], largest)
     estimates, refused, replay = {}, {}, None
     for name in [method] if method else METHODS:
         try:
             if name == "model":
-                estimates[name] = _by_model(log, belief, plan, level)
+                estimates[name] = _by_model(log, outlook, plan, level)
             else:
                 replay = replay or Replay(
-                    log, belief, plan, _earnings(log, shelf, plan, catalog_revenue)
+                    log, outlook, plan, _earnings(log, shelf, plan, catalog_revenue)
                 )
                 estimates[name] = replay.estimate(name, level)
         except NoSupport as error:
             refused[name] = str(error)
     if not estimates:
         raise ValueError(" ".join(_grouped(refused)))
-    notes = belief.notes
-    if belief.distrust and "model" in estimates:
-        notes.insert(0, f"The model's estimate cannot be trusted: {belief.distrust}.")
-    varying = [name for name in log.varying if name not in belief.crowd.traits]
+    notes = outlook.notes
+    if outlook.distrust and "model" in estimates:
+        notes.insert(0, f"The model's estimate cannot be trusted: {outlook.distrust}.")
+    varying = [name for name in log.varying if name not in outlook.crowd.traits]
     if varying and estimates.keys() - {"model"}:
         notes.append(f"Except in the model's estimate, {', '.join(varying)} varies as logged.")
     if "replay" in estimates and log.propensities is None:
         notes.append("Replay assumes that offers did not depend on anything that the log omits.")
-    return Evaluation(estimates, refused, level, notes, belief.exam.checks, belief.allowances)
+    return Evaluation(estimates, refused, level, notes, outlook.exam.checks, outlook.allowances)
 
 
-def _by_model(log: ChoiceLog, belief: Belief, plan: Plan, level: float) -> Value:
+def _by_model(log: ChoiceLog, outlook: Outlook, plan: Plan, level: float) -> Value:
     items = np.unique(np.concatenate(plan.assortments))
-    if len(blind := items[belief.unsupported[items]]):
-        name = label_text(belief.shelf.labels[blind[0]])
+    if len(blind := items[outlook.unsupported[items]]):
+        name = label_text(outlook.shelf.labels[blind[0]])
         raise NoSupport(f"the log says nothing of how {name!r} would sell")
-    showings = plan.showings(belief.crowd, log.data.visits)[0]
-    worths = [reading.worth(showings) for reading in belief.readings]
-    return Value(float(worths[0].value[0]), belief.interval(worths, np.ones(1), level), None)
+    showings = plan.showings(outlook.crowd, log.data.visits)[0]
+    worths = [reading.worth(showings) for reading in outlook.readings]
+    return Value(float(worths[0].value[0]), outlook.interval(worths, np.ones(1), level), None)
 
 
 def _earnings(log: ChoiceLog, shelf: Catalogue, plan: Plan, column: str | None) -> Floats:

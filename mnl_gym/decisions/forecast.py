@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mnl_gym.decisions.crowd import Crowd
-from mnl_gym.decisions.posterior import Posterior
+from mnl_gym.decisions.posterior import LogPosterior
 from mnl_gym.logs.checks.batches import PERIOD_ENDS, Batch
 from mnl_gym.logs.checks.logit import guess_of
 from mnl_gym.logs.shares import outside_utility
@@ -46,7 +46,7 @@ class Worth(NamedTuple):
 class Forecast:
     """One reading of a posterior, for the items of a catalogue."""
 
-    posterior: Posterior
+    posterior: LogPosterior
     crowd: Crowd
     no_purchase_rate: float | None
     period: int = len(PERIOD_ENDS) - 1  #: or -1 for the whole log's average

@@ -26,7 +26,7 @@ _LIKELY = 0.35
 
 
 @dataclass(frozen=True)
-class Posterior:
+class LogPosterior:
     """A normal approximation to the posterior of a model's weights."""
 
     model: Logit

@@ -6,8 +6,8 @@ import numpy as np
 
 from mnl_gym.agent import Abilities, Factory, Problem, find_agent
 from mnl_gym.decisions.baseline import usual_offer
-from mnl_gym.decisions.belief import Belief
 from mnl_gym.decisions.constraints import Rules
+from mnl_gym.decisions.outlook import Outlook
 from mnl_gym.decisions.recommendation import Assortment, AtRate, ItemEvidence, Recommendation
 from mnl_gym.decisions.rules import Budget, Counts, Labels, rule_columns, shop_rules, shown_only
 from mnl_gym.decisions.selection import Chooser
@@ -85,11 +85,11 @@ def recommend(
     else:
         current, notes = np.sort(shelf.find("baseline", baseline)), []
 
-    belief = Belief(
+    outlook = Outlook(
         log, shelf, no_purchase_rate, item_effects, current, max(rules.most, len(current))
     )
-    rules, known = (belief.crowd.seated(each) for each in (rules, known))
-    chooser = Chooser(belief, rules.quick)
+    rules, known = (outlook.crowd.seated(each) for each in (rules, known))
+    chooser = Chooser(outlook, rules.quick)
     caution = -tuned_radius(np.count_nonzero(log.times_shown), DELTA) * chooser.errors
     if agent is not None:
         asked = _ask(agent, log, shelf, known, chooser.typical + caution + log.data.outside)
@@ -99,10 +99,10 @@ def recommend(
     current = chooser.arranged(current)
     if item_effects and agent is None and known.allows(current):
         # Caution is no reason to leave a shelf that is expected to earn more.
-        ours, theirs = belief.forecast.worth(belief.to_all([chosen, current])).value
-        chosen = current if theirs > ours and not belief.unsupported[current].any() else chosen
+        ours, theirs = outlook.forecast.worth(outlook.to_all([chosen, current])).value
+        chosen = current if theirs > ours and not outlook.unsupported[current].any() else chosen
 
-    worths = [each.worth(belief.to_all([chosen, guess, current])) for each in belief.readings]
+    worths = [each.worth(outlook.to_all([chosen, guess, current])) for each in outlook.readings]
     below, gain_below = chooser.reaches(chooser.rivals(known, caution, chosen), current, level)
     guess_below = chooser.reaches(
         chooser.rivals(rules, np.zeros(len(shown)), guess), current, level
@@ -110,14 +110,14 @@ def recommend(
 
     def described(k: int, offer: Ints, below: float | None) -> Assortment:
         labels, worth = [shelf.labels[i] for i in offer], worths[0]
-        interval = belief.interval(worths, np.eye(3)[k], level, below)
+        interval = outlook.interval(worths, np.eye(3)[k], level, below)
         shares = dict(zip(labels, worth.shares[k, offer].tolist(), strict=True))
         return Assortment(labels, float(worth.value[k]), interval, shares)
 
     low = high = 0.0
     if not np.array_equal(chosen, current):
-        low, high = belief.interval(worths, np.array([1, 0, -1]), level, gain_below)
-        low = min(low, 0.0) if belief.distrust and item_effects else low
+        low, high = outlook.interval(worths, np.array([1, 0, -1]), level, gain_below)
+        low = min(low, 0.0) if outlook.distrust and item_effects else low
     sizes = log.sizes[log.data.visits > 0]
     return Recommendation(
         **vars(described(0, chosen, below)),
@@ -127,20 +127,20 @@ def recommend(
         uplift_interval=(low, high),
         level=level,
         capacity=rules.most,
-        slots=belief.crowd.slots[: len(chosen)],
-        checks=belief.exam.checks,
-        allowances=belief.allowances,
-        distrust=belief.distrust,
-        by_rate=_by_rate(belief, no_purchase_rate, known, caution, chosen, current),
+        slots=outlook.crowd.slots[: len(chosen)],
+        checks=outlook.exam.checks,
+        allowances=outlook.allowances,
+        distrust=outlook.distrust,
+        by_rate=_by_rate(outlook, no_purchase_rate, known, caution, chosen, current),
         logged_sizes=(int(sizes.min()), int(sizes.max())),
-        burn_in=burn_in(belief.data, belief.fitted.hessian, DELTA),
+        burn_in=burn_in(outlook.data, outlook.fitted.hessian, DELTA),
         evidence=_evidence(log, chooser),
-        notes=[*belief.notes, *notes, *_notes(chooser, rules, known, chosen, current)],
+        notes=[*outlook.notes, *notes, *_notes(chooser, rules, known, chosen, current)],
     )
 
 
 def _by_rate(
-    belief: Belief, rate: float | None, rules: Rules, caution: Floats, chosen: Ints, current: Ints
+    outlook: Outlook, rate: float | None, rules: Rules, caution: Floats, chosen: Ints, current: Ints
 ) -> list[AtRate]:
     """How the answer moves with a no-purchase rate that the log cannot confirm."""
     if rate is None:
@@ -148,18 +148,18 @@ def _by_rate(
     rows = []
     for factor in _OTHER_ODDS:
         other = rate * factor / (rate * factor + 1 - rate)
-        moved = belief.at_rate(other)
+        moved = outlook.at_rate(other)
         best = chosen if factor == 1 else Chooser(moved, rules.quick).best(rules, caution)
         values = moved.forecast.worth(moved.to_all([chosen, current, best])).value.tolist()
         best, most = (best, values[2]) if values[2] > values[0] else (chosen, values[0])
-        labels = [belief.shelf.labels[i] for i in best]
+        labels = [outlook.shelf.labels[i] for i in best]
         rows.append(AtRate(other, values[0], values[1], labels, most))
     return rows
 
 
 def _notes(chooser: Chooser, rules: Rules, known: Rules, chosen: Ints, current: Ints) -> list[str]:
-    shelf, notes = chooser.belief.shelf, []
-    if blind := [i for i in np.union1d(chosen, current) if chooser.belief.unsupported[i]]:
+    shelf, notes = chooser.outlook.shelf, []
+    if blind := [i for i in np.union1d(chosen, current) if chooser.outlook.unsupported[i]]:
         notes.append(f"The log says nothing of how {shelf.named(blind)} would sell.")
     if len(new := np.setdiff1d(rules.free, known.free)):
         notes.append(f"Never shown, so not recommended: {shelf.named(new)}.")
@@ -221,7 +221,7 @@ def _ask(
 
 
 def _evidence(log: ChoiceLog, chooser: Chooser) -> list[ItemEvidence]:
-    shelf, crowd = chooser.belief.shelf, chooser.crowd
+    shelf, crowd = chooser.outlook.shelf, chooser.crowd
     shown, bought = shelf.from_log(log.times_shown), shelf.from_log(log.times_bought)
     hidden = [*(log.design.item if log.design else []), *crowd.columns]
     return [

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from mnl_gym.decisions.belief import Interval
+from mnl_gym.decisions.outlook import Interval
 from mnl_gym.decisions.trust import checks_text
 from mnl_gym.logs.checks.report import Checks
 from mnl_gym.logs.text import columns, label_text, printable, report

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
-from mnl_gym.decisions.belief import Belief, Interval
+from mnl_gym.decisions.outlook import Interval, Outlook
 from mnl_gym.decisions.plan import Plan
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.shares import by_offer
@@ -33,10 +33,10 @@ class Value:
 class Replay:
     """The visits that agree with a plan, where a sale of each logged row earns `revenues`."""
 
-    def __init__(self, log: ChoiceLog, belief: Belief, plan: Plan, revenues: Floats) -> None:
-        self._log, self._belief, self._plan, self._revenues = log, belief, plan, revenues
-        self._offers = offers = belief.exam.offers
-        self._kinds = np.array([offers.find(belief.shelf.logged[a]) for a in plan.assortments])
+    def __init__(self, log: ChoiceLog, outlook: Outlook, plan: Plan, revenues: Floats) -> None:
+        self._log, self._outlook, self._plan, self._revenues = log, outlook, plan, revenues
+        self._offers = offers = outlook.exam.offers
+        self._kinds = np.array([offers.find(outlook.shelf.logged[a]) for a in plan.assortments])
         mix = np.bincount(plan.lotteries, log.data.visits) @ plan.chances / log.data.visits.sum()
         if unseen := mix[self._kinds < 0].sum():
             share = f", on {100 * unseen:.3g}% of its visits" if len(mix) > 1 else ""
@@ -60,7 +60,7 @@ class Replay:
             offset = -weights * value
         squares = by_offer(data, data.bought * self._revenues**2)
         variance = offset**2 @ data.visits + 2 * (offset * weights) @ earned + weights**2 @ squares
-        noises = self._belief.exam.noises
+        noises = self._outlook.exam.noises
         variance *= noises[0].scale
         freedom = effective = self._effective(weights)
         for groups in (each for noise in noises for each in noise.groupings):
@@ -113,20 +113,20 @@ class Replay:
             if not np.allclose(chances[used], usual[kinds[used]], rtol=1e-6, atol=0):
                 raise NoSupport("an offer's propensity changes from visit to visit")
         matches = np.count_nonzero(self._agreement) // len(self._kinds)
-        alike = self._belief.crowd.reduced(int(np.clip(matches // 20, 1, 32))).of_situation
+        alike = self._outlook.crowd.reduced(int(np.clip(matches // 20, 1, 32))).of_situation
         cells = np.unique(kinds * (alike.max() + 1) + alike, return_inverse=True)[1]
         seen, came = np.bincount(cells, visits)[cells], np.bincount(alike, visits)[alike]
         return np.asarray(seen.clip(min=1e-300) / came.clip(min=1e-300))
 
     def _effective(self, weights: Floats) -> float:
-        visits, scale = self._log.data.visits, self._belief.exam.noises[0].scale
+        visits, scale = self._log.data.visits, self._outlook.exam.noises[0].scale
         return float((weights @ visits) ** 2 / (weights**2 @ visits or 1.0) / scale)
 
     def _predicted(self, weights: Floats) -> Floats:
         """`(n,)` the model's revenue for the policy, less the weighted one for the logged offer."""
-        belief = self._belief
-        showings, cells, cell, chances = self._plan.showings(belief.crowd, self._log.data.visits)
-        values = chances * belief.forecast.revenues(showings)
+        outlook = self._outlook
+        showings, cells, cell, chances = self._plan.showings(outlook.crowd, self._log.data.visits)
+        values = chances * outlook.forecast.revenues(showings)
         logged = self._as_logged(values, cell, showings.which, cells)
         ratio = np.divide(weights, self._agreement, np.zeros(len(cells)), where=weights > 0)
         return np.asarray(np.bincount(cell, values)[cells] - ratio * logged)

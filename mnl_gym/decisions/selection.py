@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mnl_gym.decisions.belief import Belief, quantile
 from mnl_gym.decisions.constraints import Rules
 from mnl_gym.decisions.forecast import Showings
+from mnl_gym.decisions.outlook import Outlook, quantile
 from mnl_gym.decisions.search import best_on_average, improved
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.seeds import stream
@@ -25,15 +25,15 @@ _MAGNIFY, _MAGNIFY_SHRUNK = 6.0, 2.0
 
 
 class Chooser:
-    """Finds the best offers under a belief, for rules that are `quick` or not."""
+    """Finds the best offers under an outlook, for rules that are `quick` or not."""
 
-    def __init__(self, belief: Belief, quick: bool) -> None:
-        self.belief, self.revenues = belief, belief.shelf.revenues
-        self.crowd = belief.crowd.reduced(KINDS if quick else FEW_KINDS)
+    def __init__(self, outlook: Outlook, quick: bool) -> None:
+        self.outlook, self.revenues = outlook, outlook.shelf.revenues
+        self.crowd = outlook.crowd.reduced(KINDS if quick else FEW_KINDS)
         #: `(kinds, N, slots)` against buying nothing
-        self.utilities, self._gradient = replace(belief.apart, crowd=self.crowd).alone()
+        self.utilities, self._gradient = replace(outlook.apart, crowd=self.crowd).alone()
         self.typical = self.crowd.shares @ self.utilities[:, :, 0]  #: (N,)
-        self.errors = belief.item_errors(self._gradient)
+        self.errors = outlook.item_errors(self._gradient)
         #: By how much of its revenue an offer that was found might fall short of the best.
         self.shortfall = 0.0
 
@@ -43,7 +43,7 @@ class Chooser:
         The exact search may have a simpler model, or fewer visitors, than the figures will have.
         With `polish`, its answer is then improved for those.
         """
-        belief, utilities = self.belief, self.utilities + shift[:, None]
+        outlook, utilities = self.outlook, self.utilities + shift[:, None]
         offer, short = best_on_average(rules, utilities, self.crowd.shares, self.revenues, 0.0)
         if short and rules.sums is not None:
             raise ValueError(
@@ -51,10 +51,10 @@ class Chooser:
                 "fewer rules or items, or fix the visitors' columns in the catalogue"
             )
         self.shortfall = max(self.shortfall, short)
-        exact = not short and self.crowd is belief.crowd and belief.apart is belief.forecast
+        exact = not short and self.crowd is outlook.crowd and outlook.apart is outlook.forecast
         if exact or not polish:
             return offer
-        forecast = replace(belief.forecast, crowd=belief.crowd.reduced(8 * KINDS))
+        forecast = replace(outlook.forecast, crowd=outlook.crowd.reduced(8 * KINDS))
 
         def value(offers: list[Ints]) -> Floats:
             showings = Showings.to_all(offers, forecast.crowd.shares)
@@ -73,16 +73,16 @@ class Chooser:
 
     def rivals(self, rules: Rules, shift: Floats, winner: Ints) -> list[Ints]:
         """The winner, and the offers that might as well have won."""
-        generator, root = stream(0, "rivals"), self.belief.apart.posterior.root
+        generator, root = stream(0, "rivals"), self.outlook.apart.posterior.root
         count = (_DRAWS if rules.quick else _FEW_DRAWS) // 2
-        loadings, doubts = self._gradient @ root, self.belief.apart.doubts
+        loadings, doubts = self._gradient @ root, self.outlook.apart.doubts
         noise = loadings @ generator.standard_normal((len(root), count))
         noise += doubts[:, None] * generator.standard_normal((len(doubts), count))
         noise *= (
             self.errors / np.hypot(np.linalg.norm(loadings, axis=1), doubts).clip(min=1e-300)
         )[:, None]
         found, unseated = {winner.tobytes(): winner}, replace(rules, seats=None)
-        magnify = _MAGNIFY_SHRUNK if len(self.belief.apart.posterior.model.fitted) else _MAGNIFY
+        magnify = _MAGNIFY_SHRUNK if len(self.outlook.apart.posterior.model.fitted) else _MAGNIFY
         for error in magnify * np.vstack((noise.T, -noise.T)):
             offer = unseated.best(self.typical + shift + error, self.revenues, 0.0)
             assert offer is not None
@@ -92,7 +92,7 @@ class Chooser:
 
     def reaches(self, rivals: list[Ints], baseline: Ints, level: float) -> tuple[float, float]:
         """The standard errors below the winner's revenue, and below its gain on the baseline."""
-        z, forecast = quantile(level), replace(self.belief.forecast, crowd=self.crowd)
+        z, forecast = quantile(level), replace(self.outlook.forecast, crowd=self.crowd)
         if len(rivals) == 1:
             return z, z
         worth = forecast.worth(Showings.to_all([baseline, *rivals], self.crowd.shares))

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from mnl_gym.decisions.crowd import Crowd
 from mnl_gym.decisions.logged_rows import LoggedRows
-from mnl_gym.decisions.posterior import Posterior
+from mnl_gym.decisions.posterior import LogPosterior
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.checks.examine import Examination
 from mnl_gym.logs.fit import Fit, checked
@@ -79,7 +79,7 @@ def _with_effects(fit: Fit) -> tuple[Floats, Floats]:
     basis = exam.logged.basis
     if basis.replaces_constants:
         return fit.coef, np.zeros(len(log.items))
-    posterior = Posterior.with_effects(exam)
+    posterior = LogPosterior.with_effects(exam)
     model, weights = posterior.model, posterior.weights[: basis.size]
     effects = model.offsets[:-1].copy()
     effects[model.fitted] = posterior.weights[model.spans[1]]

@@ -9,7 +9,7 @@ from scipy.special import expit, logit, ndtri, stdtrit
 
 from mnl_gym.decisions.crowd import Crowd
 from mnl_gym.decisions.forecast import Forecast, Showings, Worth
-from mnl_gym.decisions.posterior import Posterior
+from mnl_gym.decisions.posterior import LogPosterior
 from mnl_gym.decisions.screening import beyond_reach, screened
 from mnl_gym.decisions.trust import allowances, distrust
 from mnl_gym.logs.catalog import Catalogue
@@ -30,7 +30,7 @@ VISITORS = 4096
 _COMPANY = ("calibration", "substitution")
 
 
-class Belief:
+class Outlook:
     """A log's posterior, laid over a catalogue.
 
     Args:
@@ -58,10 +58,10 @@ class Belief:
         self.fitted = estimate(self.data, ridge)  #: Algorithm 1's estimate
         self.crowd = Crowd(log, shelf, kept, largest, VISITORS)
         if item_effects:
-            apart = Posterior.with_effects(exam).extended(exam.doubts - {*_COMPANY})
+            apart = LogPosterior.with_effects(exam).extended(exam.doubts - {*_COMPANY})
             whole = apart.extended({*_COMPANY})
         else:
-            apart = whole = Posterior.of_estimate(exam, self.fitted, ridge)
+            apart = whole = LogPosterior.of_estimate(exam, self.fitted, ridge)
         #: Under the model in which an item's utility does not depend on its company.
         self.apart = Forecast(apart, self.crowd, rate)
         self._whole = self.apart if whole is apart else Forecast(whole, self.crowd, rate)
@@ -88,7 +88,7 @@ class Belief:
         return self._whole if self.mended & {*_COMPANY} else self.apart
 
     def at_rate(self, no_purchase_rate: float) -> Self:
-        """The same belief, if another share of the visitors left."""
+        """The same outlook, if another share of the visitors left."""
         other = copy(self)
         other.apart = other._whole = replace(self.apart, no_purchase_rate=no_purchase_rate)
         if self._whole is not self.apart:
