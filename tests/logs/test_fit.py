@@ -37,6 +37,14 @@ def test_fit_matches_a_general_optimiser():
     assert fit.aic == pytest.approx(4 + 2 * found.fun)
 
 
+def test_a_large_log_stops_early_at_the_same_estimate():
+    log = ChoiceLog.from_arrays(*simulated(60_000, 3, [1.0, -0.5]))
+    theta, loss, hessian, _ = newton_fit(log.data, np.zeros((2, 2)), np.zeros(2))
+    fit = mnl_gym.fit(log)
+    np.testing.assert_allclose([fit.loglik, *fit.coef], [-loss, *theta], atol=1e-5, rtol=0)
+    np.testing.assert_allclose(fit.stderr, np.linalg.inv(hessian).diagonal() ** 0.5, rtol=3e-4)
+
+
 def test_sets_of_a_thousand_items():
     fit = mnl_gym.fit(ChoiceLog.from_arrays(*simulated(200, 1000, [1.0, -0.5]), n_items=1000))
     assert (np.abs(fit.coef - [1.0, -0.5]) < 4 * fit.stderr).all()

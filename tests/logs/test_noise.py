@@ -8,7 +8,7 @@ import pytest
 
 import mnl_gym
 from mnl_gym import ChoiceLog
-from tests.logs.shop import fixed_prices, read, shop
+from tests.logs.shop import fixed_prices, many_items, read, shop
 
 TABLE = shop()
 FIXED, VISITS, _ = fixed_prices(TABLE)
@@ -76,3 +76,12 @@ def test_a_handful_of_equal_clusters_gives_students_interval():
     np.testing.assert_allclose(
         fit.interval()[0], stats.t.interval(0.95, 4, fit.coef[0], error), 1e-5
     )
+
+
+def test_clustering_undoes_copied_visits_with_a_constant_for_each_item():
+    table = many_items(70, 4000)
+    copies = pd.concat([table.assign(copy=k) for k in range(3)])
+    options = {"features": "price + product"}
+    once = mnl_gym.fit(read(table, **options))
+    thrice = mnl_gym.fit(read(copies, situation=["visit", "copy"], customer="visit", **options))
+    np.testing.assert_allclose(thrice.stderr, once.stderr, rtol=0.1)
