@@ -18,7 +18,8 @@ TENFOLD = {
 }
 AGENTS = [
     *("adaptive", "ofu-mnl++", "ofu-mnl+", "ofu-mnl", "ucb-mnl", "ts-mnl", "mle-ucb"),
-    *("sup-linear-mnl", "sup-linear-mnl-fast", "supcb-mnl", "epoch-ucb", "epoch-ts", "greedy"),
+    *("sup-linear-mnl", "sup-linear-mnl-fast", "supcb-mnl", "epoch-ucb", "epoch-ts", "mtss"),
+    "greedy",
 ]
 
 

@@ -51,10 +51,19 @@ class Agent(Protocol):
     """Any class with these two methods, built as `Class(problem, seed=None)`."""
 
     def act(self, obs: Observation) -> ArrayLike:
-        """The items to offer the next customer."""
+        """The items to offer the next customer.
+
+        Args:
+            obs: the latest observation. Its `features`, `revenues` and any `available` describe
+                what that customer can be offered.
+        """
 
     def update(self, obs: Observation) -> None:
-        """Learn from what the last customer saw and did."""
+        """Learn from one customer.
+
+        Args:
+            obs: the observation after that customer, with what was `offered` and their `choice`.
+        """
 
 
 Factory = Callable[..., Agent]
