@@ -69,5 +69,6 @@ plugins:
             preload_modules: [mnl_gym]
             separate_signature: true
             show_bases: false
+            show_if_no_docstring: true
             show_root_heading: true
             show_source: false

@@ -22,15 +22,15 @@ Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]]
 class Problem:
     """What a seller knows before the first customer."""
 
-    n_items: int
-    capacity: int
-    dim: int
-    horizon: int
-    fixed_design: bool
+    n_items: int  #: N, the size of the catalogue
+    capacity: int  #: K, the most items in an offer
+    dim: int  #: d, the number of features
+    horizon: int  #: T, the number of customers
+    fixed_design: bool  #: whether features and revenues stay the same every round
     controls_offers: bool  #: False in a replay
-    outside_weight: float
+    outside_weight: float  #: the attraction of buying nothing
     feature_bound: float  #: on a feature vector's norm
-    revenue_bound: float
+    revenue_bound: float  #: on an item's revenue
     theta_bound: float | None  #: `theta_norm` for a drawn theta; never computed from a given one
     availability: bool = False  #: whether `obs["available"]` says which items can be offered
     groups: tuple[Hashable, ...] | None = field(default=None, repr=False)  #: each item's label

@@ -37,6 +37,13 @@ class Check:
 
     @classmethod
     def of(cls, key: str, p_value: float, finding: str) -> Self:
+        """A check that was made.
+
+        Args:
+            key: which check, among `NAMES`.
+            p_value: the chance of so large a departure, if the model holds.
+            finding: what to say if it fails.
+        """
         return cls(NAMES[key], float(p_value), finding if p_value < LEVEL else "")
 
     @property
@@ -53,6 +60,12 @@ class Checks:
 
     @classmethod
     def of(cls, found: dict[str, Check], panels: list[Panel]) -> Self:
+        """Every check in its usual order, with those not made marked as such.
+
+        Args:
+            found: the checks that were made, by key.
+            panels: the figures that `plot` draws.
+        """
         return cls([found.get(key, Check(name, None, "")) for key, name in NAMES.items()], panels)
 
     def __repr__(self) -> str:
