@@ -3,7 +3,7 @@
 from mnl_gym import Observation, Problem
 from mnl_gym.toolkit import REFIT, Estimate, Floats, Ints, Refit
 
-GRID = {"ridge": (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)}
+GRID = {"ridge": (0.5, 1.0, 2.0, 4.0, 8.0)}
 
 
 class Greedy:

@@ -25,8 +25,8 @@ class Constants:
 
 
 THEORY = Constants(prior=1.0, sharpness=1.0)
-TUNED = Constants(prior=1.0, sharpness=4.0)
-GRID = {"prior": (0.1, 0.3, 1.0, 3.0), "sharpness": (1.0, 2.0, 4.0, 8.0)}
+TUNED = Constants(prior=1.0, sharpness=8.0)
+GRID = {"prior": (0.3, 1.0, 3.0), "sharpness": (4.0, 8.0, 16.0)}
 
 
 class EpochTs(EpochAgent):

@@ -51,8 +51,16 @@ class Constants:
 
 
 THEORY = Constants(precision=50.0, ridge=1.0, sharpness=1.0, unit_free=False)
-TUNED = Constants(precision=50.0, ridge=0.05, sharpness=2.0, unit_free=True)
-GRID = {"precision": (10.0, 30.0, 100.0, 300.0), "ridge": (0.02, 0.2), "sharpness": (1.0, 4.0)}
+TUNED = Constants(precision=30.0, ridge=0.06, sharpness=4.0, unit_free=True)
+GRID = [
+    {"precision": 30.0, "ridge": 0.06, "sharpness": 4.0} | {option: value}
+    for option, values in (
+        ("precision", (10.0, 30.0, 100.0)),
+        ("ridge", (0.02, 0.2)),
+        ("sharpness", (2.0, 8.0)),
+    )
+    for value in values
+]
 
 
 class Mtss(EpochAgent):

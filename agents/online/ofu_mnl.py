@@ -54,7 +54,7 @@ def theory(problem: Problem) -> Constants:
 
 
 TUNED = Constants(radius=1.5, ridge=0.3, unit_free=True)
-GRID = {"radius": (1.0, 1.5, 2.2, 3.0), "ridge": (0.1, 0.3, 1.0, 3.0)}
+GRID = {"radius": (1.0, 1.5, 2.2), "ridge": (0.1, 0.3, 1.0)}
 
 
 class OfuMnl:

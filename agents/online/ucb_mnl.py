@@ -36,8 +36,8 @@ class Constants:
 
 
 THEORY = Constants(radius=None, ridge=1.0, unit_free=False)
-TUNED = Constants(radius=3.2, ridge=1.5, unit_free=True)
-GRID = {"radius": (1.5, 2.2, 3.2, 4.5), "ridge": (0.3, 0.7, 1.5, 3.5)}
+TUNED = Constants(radius=3.2, ridge=0.7, unit_free=True)
+GRID = {"radius": (2.2, 3.2, 4.5), "ridge": (0.3, 0.7, 1.5)}
 
 
 class UcbMnl:

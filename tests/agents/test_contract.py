@@ -1,7 +1,9 @@
 """What every built-in agent promises. The generic RL agents' learning has tests of its own."""
 
 import pickle
+import re
 from functools import cache
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -172,10 +174,7 @@ def test_radius_scale_scales_the_radius(name):
     plain = actions_of(name, env)
     assert actions_of(name, env, radius_scale=1) == plain != actions_of(name, env, radius_scale=5)
     if radius := getattr(agents.make(name, env).constants, "radius", None):
-        halved = actions_of(name, env, radius_scale=0.5)
-        assert actions_of(name, env, radius=radius / 2) == halved or hasattr(
-            agents.make(name, env).constants, "warm_radius"
-        )
+        assert actions_of(name, env, radius=radius / 2) == actions_of(name, env, radius_scale=0.5)
 
 
 MARKETS = [
@@ -314,3 +313,10 @@ def test_features_that_mark_one_item_in_a_thousand_do_not_stall_learning(name):
 def test_a_search_too_large_to_finish_is_refused(name):
     with pytest.raises(mnl_gym.Unsupported):
         agents.make(name, home(name, n_items=300, capacity=40))
+
+
+def test_agents_import_only_public_modules():
+    public = {"", ".model", ".wrappers", ".toolkit", ".toolkit.kernels", ".toolkit.posterior"}
+    files = Path(agents.__file__).parent.glob("*/**/*.py")
+    source = "".join(file.read_text("utf-8") for file in files)
+    assert {*re.findall(r"^ *(?:from|import) mnl_gym(\S*)", source, re.MULTILINE)} <= public
