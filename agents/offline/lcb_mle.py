@@ -74,11 +74,11 @@ class LcbMle(LinearAgent):
     def _utilities(self, evidence: LogSummary, features: Floats) -> Floats:
         """Line 3: the logarithm of equation (3)."""
         region, shown = self.region, evidence.shown(features)
-        if self.constants.region not in ("tuned", "theorem1"):  # Proposition 2's plug-in
+        if not isinstance(region, confidence.Band):  # Proposition 2's plug-in
             return np.where(shown, region.lower(features), -np.inf)
-        assert isinstance(region, confidence.Band)
-        fitted, n_shown = (region.theta, region.matrix), int(np.count_nonzero(evidence.seen))
-        return confidence.lcb_utilities(fitted, features, n_shown, shown, radius=region.radius)
+        estimates, errors = features @ region.theta, region.errors(features)
+        n_shown = int(np.count_nonzero(evidence.seen))
+        return confidence.lcb_utilities(estimates, errors, n_shown, shown, region.radius)
 
     def _region(self, evidence: LogSummary) -> confidence.Region:
         c, bound = self.constants, self._problem.theta_bound

@@ -14,7 +14,7 @@ from mnl_gym.logs.checks.logit import Logit
 from mnl_gym.logs.fit import inverse_root
 from mnl_gym.logs.noise import Noise
 from mnl_gym.model.arrays import Floats
-from mnl_gym.model.pessimism import Estimate
+from mnl_gym.model.pessimism import RidgeFit
 from mnl_gym.toolkit.posterior.belief import settle
 from mnl_gym.toolkit.posterior.evidence import evidence_of
 from mnl_gym.toolkit.posterior.prior import Prior
@@ -68,7 +68,7 @@ class LogPosterior:
         return cls(model, *_mode(model, precision, mean, start), precision, mean, doubts, exam)
 
     @classmethod
-    def of_estimate(cls, exam: Examination, fitted: Estimate, ridge: Floats) -> Self:
+    def of_estimate(cls, exam: Examination, fitted: RidgeFit, ridge: Floats) -> Self:
         """Algorithm 1's estimate, in which the features say all that there is to an item."""
         logged = replace(exam.logged, basis=_Unchanged(len(ridge)))
         none = np.zeros(len(exam.log.items) + 1)

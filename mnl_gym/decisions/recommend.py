@@ -17,7 +17,7 @@ from mnl_gym.logs.fit import checked
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.model.arrays import Floats, Ints, floats, probability
-from mnl_gym.model.pessimism import DELTA, burn_in, tuned_radius
+from mnl_gym.model.pessimism import DELTA, burn_in, lcb_utilities
 
 #: The answer is also given for these multiples of the stated odds of no purchase.
 _OTHER_ODDS = (1 / 4, 1 / 2, 1, 2, 4)
@@ -90,10 +90,10 @@ def recommend(
     )
     rules, known = (outlook.crowd.seated(each) for each in (rules, known))
     chooser = Chooser(outlook, rules.quick)
-    caution = -tuned_radius(np.count_nonzero(log.times_shown), DELTA) * chooser.errors
+    lower = lcb_utilities(chooser.typical, chooser.errors, int(np.count_nonzero(log.times_shown)))
     if agent is not None:
-        asked = _ask(agent, log, shelf, known, chooser.typical + caution + log.data.outside)
-        caution = asked - log.data.outside - chooser.typical
+        lower = _ask(agent, log, shelf, known, lower + log.data.outside) - log.data.outside
+    caution = lower - chooser.typical
     chosen = chooser.best(known, caution, polish=agent is None)
     guess = chooser.best(rules, np.zeros(len(shown)))
     current = chooser.arranged(current)

@@ -18,7 +18,7 @@ DELTA = 0.05
 RIDGE = 0.01
 
 
-class Estimate(NamedTuple):
+class RidgeFit(NamedTuple):
     """A penalised maximum-likelihood estimate."""
 
     theta: Floats
@@ -79,25 +79,17 @@ def weak_ridge(data: Choices, strength: float = RIDGE, catalogue: Floats | None 
     return positive("ridge", strength) * feature_shape(rows)
 
 
-def estimate(data: Choices, ridge: Floats | None = None) -> Estimate:
+def estimate(data: Choices, ridge: Floats | None = None) -> RidgeFit:
     """Line 2 of Algorithm 1, with the weak ridge unless given another `(d, d)` matrix."""
     ridge = weak_ridge(data) if ridge is None else ridge
     theta, _, hessian, _ = newton_fit(data, ridge, np.zeros(len(ridge)))
-    return Estimate(theta, hessian)
+    return RidgeFit(theta, hessian)
 
 
-def standard_errors(features: Floats, hessian: Floats, covariance: Floats | None = None) -> Floats:
-    """Each row's ‖x‖ in the norm of `hessian`⁻¹, or in that of `covariance` where that is larger.
-
-    A sandwich covariance cannot stand alone: where the data are separated its scores vanish, and
-    it reports a vast estimate as precise.
-    """
+def standard_errors(features: Floats, hessian: Floats) -> Floats:
+    """Each row's ‖x‖ in the norm of `hessian`⁻¹."""
     # Without the jitter the factor drops a direction that no offer spans, as if it were known.
-    errors = widths(cholesky(hessian + np.diag(1e-12 * hessian.diagonal())), features)
-    if covariance is not None:
-        variances = np.einsum("ij,ij->i", features @ covariance, features)
-        errors = np.sqrt(np.maximum(errors**2, variances))
-    return errors
+    return widths(cholesky(hessian + np.diag(1e-12 * hessian.diagonal())), features)
 
 
 def tuned_radius(bounds: int, delta: float = DELTA) -> float:
@@ -114,15 +106,11 @@ def theory_radius(n_eff: int, delta: float = DELTA, bias: float = 0.0) -> float:
 
 
 def lcb_utilities(
-    fitted: tuple[ArrayLike, ArrayLike],
-    features: ArrayLike,
+    utilities: ArrayLike,
+    errors: ArrayLike,
     n_shown: int,
     shown: ArrayLike | None = None,
-    *,
-    delta: float = DELTA,
     radius: float | None = None,
-    radius_scale: float = 1.0,
-    covariance: ArrayLike | None = None,
 ) -> Floats:
     """Algorithm 1's pessimistic utilities, the logarithm of its equation (3).
 
@@ -130,43 +118,32 @@ def lcb_utilities(
     exponentials would round to zero and lose their order.
 
     Args:
-        fitted: the estimate of θ `(d,)`, and the penalised Hessian there `(d, d)`.
-        features: `(N, d)` the items to bound.
+        utilities: `(N,)` each item's estimated utility.
+        errors: `(N,)` their standard errors.
         n_shown: the number of items that the log showed, whose bounds share δ.
         shown: `(N,)` whether the log showed each item. One that it did not gets -inf. By default
             every item gets its bound.
-        delta: the chance that any bound fails.
         radius: how many standard errors below its estimate a utility is put. By default, the
-            normal quantile at `delta / n_shown`.
-        radius_scale: multiplies the radius.
-        covariance: `(d, d)` another covariance for θ, used where it gives the larger error.
+            normal quantile at 0.05 / `n_shown`.
     """
-    x = floats("features", features, 2)
-    theta, hessian = checked_estimate(*fitted, x.shape[1])
-    if covariance is not None:
-        covariance = square("covariance", covariance, len(theta))
+    u, e = floats("utilities", utilities, 1), floats("errors", errors, 1, nonnegative=True)
+    if len(e) != len(u):
+        raise ValueError(f"errors has {len(e)} entries, but utilities has {len(u)}")
     if radius is None:
-        radius = tuned_radius(whole("n_shown", n_shown, 0), delta)
-    reach = positive("radius", radius, or_zero=True)
-    reach *= positive("radius_scale", radius_scale, or_zero=True)
-    lower: Floats = x @ theta - reach * standard_errors(x, hessian, covariance)
-    return lower if shown is None else np.where(flags("shown", shown, len(x)), lower, -np.inf)
+        radius = tuned_radius(whole("n_shown", n_shown, 0))
+    lower = u - positive("radius", radius, or_zero=True) * e
+    return lower if shown is None else np.where(flags("shown", shown, len(u)), lower, -np.inf)
 
 
-def checked_estimate(theta: ArrayLike, hessian: ArrayLike, dim: int) -> Estimate:
+def checked_estimate(theta: ArrayLike, hessian: ArrayLike, dim: int) -> RidgeFit:
     """An estimate and its Hessian as arrays, if they are for `dim` features."""
     coefficients = floats("theta", theta, 1)
     if len(coefficients) != dim:
         raise ValueError(f"theta has {len(coefficients)} entries, but there are {dim} features")
-    return Estimate(coefficients, square("hessian", hessian, dim))
-
-
-def square(name: str, value: ArrayLike, dim: int) -> Floats:
-    """A finite `(dim, dim)` matrix."""
-    matrix = floats(name, value, 2)
+    matrix = floats("hessian", hessian, 2)
     if matrix.shape != (dim, dim):
-        raise ValueError(f"{name} has shape {matrix.shape}, but there are {dim} features")
-    return matrix
+        raise ValueError(f"hessian has shape {matrix.shape}, but there are {dim} features")
+    return RidgeFit(coefficients, matrix)
 
 
 def burn_in(data: Choices, hessian: Floats, delta: float = DELTA, bias: float = 0.0) -> BurnIn:

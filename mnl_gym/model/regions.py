@@ -61,6 +61,14 @@ class Band(Region):
 
     matrix: Floats
 
+    def errors(self, features: ArrayLike) -> Floats:
+        """Each row's ‖x‖ in the norm of `matrix`⁻¹.
+
+        Args:
+            features: `(k, d)`.
+        """
+        return standard_errors(self._checked("features", features, 2), self.matrix)
+
     def _greatest(self, features: Floats) -> Floats:
         return features @ self.theta + self.radius * standard_errors(features, self.matrix)
 

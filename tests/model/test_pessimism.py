@@ -13,33 +13,33 @@ def singles(features, bought, visits):
     return Choices(np.array(features, float), np.arange(n), np.arange(n + 1), *counts, 0.0)
 
 
+def bounds(data, n_shown, shown=None):
+    theta, hessian = pessimism.estimate(data)
+    errors = pessimism.standard_errors(data.features, hessian)
+    return pessimism.lcb_utilities(data.features @ theta, errors, n_shown, shown)
+
+
 def test_one_item_gets_the_textbook_bound_on_its_log_odds():
     data = singles([[1]], [400], [1000])
-    lower = pessimism.lcb_utilities(pessimism.estimate(data), data.features, 10)
+    lower = bounds(data, 10)
     assert lower == pytest.approx(np.log(4 / 6) - norm.isf(0.005) / 240**0.5, abs=1e-4)
 
 
 def test_an_item_that_nobody_saw_is_never_offered():
     data = singles(np.eye(3), [4, 0], [10, 0])
     shown = pessimism.shown_items(data, data.rows, 3)
-    lower = pessimism.lcb_utilities(pessimism.estimate(data), data.features, 1, shown)
+    lower = bounds(data, 1, shown)
     assert np.isneginf(lower).tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize("visits", [1, 3, 30, 1_000, 1_000_000])
-@pytest.mark.parametrize("covariance", [None, np.zeros((2, 2))])
-def test_an_item_that_always_sold_stays_below_the_exact_bound(visits, covariance):
+def test_an_item_that_always_sold_stays_below_the_exact_bound(visits):
     data = singles(np.eye(2), [visits, 50], [visits, 100])
-    fitted, radius = pessimism.estimate(data), pessimism.tuned_radius(2)
-    lower = pessimism.lcb_utilities(fitted, data.features, 2, covariance=covariance)
+    radius = pessimism.tuned_radius(2)
+    lower = bounds(data, 2)
     exact = binomtest(visits, visits).proportion_ci(0.95).low
     assert -np.inf < lower[0] < np.log(exact / (1 - exact))
     assert lower[1] == pytest.approx(-radius / 5, abs=1e-3)
-
-
-def test_a_larger_covariance_widens_the_errors():
-    errors = pessimism.standard_errors(np.eye(2), np.eye(2), np.diag([4.0, 0.25]))
-    assert errors == pytest.approx([2, 1])
 
 
 def test_a_direction_that_no_offer_spans_is_not_taken_as_known():
@@ -52,9 +52,7 @@ def test_a_direction_that_no_offer_spans_is_not_taken_as_known():
 def test_bounds_ignore_the_units_of_features():
     data = counted_log(0, 1)[0].data
     rescaled = data._replace(features=data.features * [1e6, 1, 1e-5, 100])
-    first, second = (
-        pessimism.lcb_utilities(pessimism.estimate(d), d.features, 10) for d in (data, rescaled)
-    )
+    first, second = (bounds(d, 10) for d in (data, rescaled))
     assert first == pytest.approx(second, abs=1e-6)
 
 
