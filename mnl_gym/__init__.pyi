@@ -7,6 +7,7 @@ from .agent import Observation as Observation
 from .agent import Problem as Problem
 from .agent import Unsupported as Unsupported
 from .decisions.evaluate import evaluate as evaluate
+from .decisions.live.seller import Seller as Seller
 from .decisions.recommend import recommend as recommend
 from .decisions.simulator import simulator as simulator
 from .envs.customers import Customers as Customers

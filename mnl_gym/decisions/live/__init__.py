@@ -1,0 +1,1 @@
+"""Learning live: `Seller`, its book of offers, its shelf and its file."""
