@@ -93,14 +93,14 @@ def coverage() -> None:
         for _ in range(10):
             shop.day(seller)
         best = mnl_gym.recommend(seller.log, CAPACITY)
-        usual = mnl_gym.evaluate(seller.log, best.baseline.items)
-        truth = shop.revenue(best.items), shop.revenue(best.baseline.items)
-        pairs = (
-            (best.revenue, truth[0]),
-            (best.uplift, truth[0] - truth[1]),
-            (usual.model, truth[1]),
+        usual = mnl_gym.evaluate(seller.log, best.baseline.items).estimates["model"]
+        new, old = shop.revenue(best.items), shop.revenue(best.baseline.items)
+        claims = (
+            (best.revenue_interval, new),
+            (best.uplift_interval, new - old),
+            (usual.interval, old),
         )
-        hits.append([found.low <= value <= found.high for found, value in pairs])
+        hits.append([low - 1e-9 <= truth <= high + 1e-9 for (low, high), truth in claims])
     print("coverage of the revenue, the uplift and evaluate's estimate:", np.mean(hits, axis=0))
 
 

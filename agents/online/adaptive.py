@@ -94,7 +94,7 @@ class Adaptive:
         self._posterior: Posterior | None = None
         self._unread: list[tuple[Ints, Floats, int]] = []  # customers since the last plan
         self._unanswered: list[Ints] = []  # offers since the last plan
-        self._waiting = np.zeros(problem.n_items)  # each item's offers since the last outcome
+        self._waiting = np.zeros(problem.n_items)  # each item's offers with no outcome yet
         self._usual: Floats | None = None  # a running mean of the catalogue's features
         self._outlook: tuple[Floats, Floats, Gaussian, Floats]  # the plan, as `_index` takes it
         self._round = self._plan_length = 0
@@ -152,16 +152,17 @@ class Adaptive:
         """The posterior, with every customer so far."""
         if self._posterior is None:
             self._posterior = Posterior(features, revenues, self._shop.outside, **self._ideas)
+        if self._unanswered:
+            np.add.at(self._waiting, np.concatenate(self._unanswered), 1.0)
+            self._unanswered.clear()
         if self._unread:
             items, rows, slots = zip(*self._unread, strict=True)
             sizes, outside = np.array([len(each) for each in items]), self._shop.outside
             shown = np.concatenate(items), np.concatenate(rows)
             self._posterior.add(customers(*shown, sizes, np.array(slots), outside))
             self._unread.clear()
-            self._waiting[:] = 0.0
-        elif self._unanswered:
-            self._waiting += np.bincount(np.concatenate(self._unanswered), minlength=len(features))
-        self._unanswered.clear()
+            np.add.at(self._waiting, shown[0], -1.0)
+            self._waiting = 0.9 * np.maximum(self._waiting, 0.0)  # some outcomes never come
         return self._posterior
 
     def _plan(self, features: Floats, revenues: Floats, rules: Rules) -> None:

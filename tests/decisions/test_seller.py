@@ -39,7 +39,7 @@ def test_learns_from_nightly_outcomes_and_sooner_from_a_past_log():
     assert np.mean(losses[-3:]) < 0.4 * np.mean(losses[:3])
     assert shop.day(shop.seller(log=seller.log, features=None)) < 0.4 * losses[0]
     best = mnl_gym.recommend(seller.log, 6)
-    assert best.revenue.low < shop.revenue(best.items) < best.revenue.high
+    assert best.revenue_interval[0] < shop.revenue(best.items) < best.revenue_interval[1]
 
 
 def test_the_order_of_recording_changes_nothing():
@@ -51,14 +51,13 @@ def test_the_order_of_recording_changes_nothing():
             night = []
             for _ in range(300):
                 offers.append(offer := seller.offer())
-                if (bought := shop.visit(offer.items)) and sales_first:
+                if (bought := shop.visit(offer.items)) and sales_first and night:
                     seller.record(offer.id, bought)
                 else:
                     night.append((offer.id, bought))
             for outcome in night if sales_first else reversed(night):
                 seller.record(*outcome)
         days.append(offers)
-    # Only a sale to the day's very first visitor would not have to wait for the night.
     assert days[0] == days[1]
 
 
