@@ -1,87 +1,71 @@
-"""`adaptive` against the strongest other agents, and with each of its ideas switched off.
+"""`adaptive` with each of its ideas switched off, with late outcomes, and against the clock.
 
-python benchmarks/adaptive.py suite | unseen | ablation
+python benchmarks/adaptive.py [ablation] [batches] [cost]
 
-`suite` shares the leaderboard's stored runs. Ratios are of mean regret on paired seeds.
+Ratios are of mean regret on paired seeds. leaderboard.py has its margin over other agents.
 """
 
 import sys
+from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
+from race import by_seed, play, ratio
 
+import agents
 import mnl_gym
-from mnl_gym.cli.display import progress_bar
-from mnl_gym.experiments.results import Results
-from mnl_gym.model.arrays import Floats
 
-#: `greedy`, and the leading published agents (tuned, `ofu-mnl+` plays as `ofu-mnl++` does).
-RIVALS = ["greedy", "ofu-mnl++", "ofu-mnl", "ucb-mnl", "ts-mnl", "mle-ucb"]
-#: Families outside the suite.
-UNSEEN = [
-    "LinearMNL-v0[n_items=10,capacity=3,dim=4]",
-    "LinearMNL-v0[n_items=50,capacity=10,theta_norm=1]",
-    "LinearMNL-v0[capacity=1,theta_norm=6]",
-    "LinearMNL-v0[outside_weight=20,dim=5]",
-    "MixtureMNL-v0[n_classes=4]",
-    "ContextualMNL-v0[n_items=20,dim=5,theta_norm=4]",
-]
-ABLATIONS = {
-    "no foresight": "foresight=0",
-    "no optimism": "optimism=0",
-    "no sampling": "sampling=0",
-    "no curiosity": "curiosity=0",
-    "fixed prior": "learn_prior=false",
+STORE = Path("results/adaptive")
+FIXED = ("hidden-appeal-v1", "price-ladder-v1", "hotel-v1", "n-item-v1", "rare-purchases-v1")
+#: Each idea's switch, and the tasks that it is meant for.
+IDEAS = {
+    "item_effects=false": FIXED[:3],
+    "forgetting=false": ("drifting-tastes-v1", "jumping-tastes-v1"),
+    "learn_prior=false": FIXED,
+    "optimism=0": FIXED,
+    "sampling=0": FIXED,
 }
-STORE = "results/leaderboard/online"
 
 
-def play(envs: str | list[str], names: list[str], seeds: int, **options: object) -> Results:
-    with progress_bar() as bar:
-        return mnl_gym.compare(
-            envs, names, seeds=seeds, jobs=2, out=STORE, report=False, progress=bar, **options
-        )
-
-
-def ratio(ours: Floats, theirs: Floats) -> str:
-    """The geometric mean over tasks, from `[task, seed]`, with a 95% interval by resampling."""
-    picks = np.random.default_rng(0).integers(ours.shape[1], size=(2000, ours.shape[1]))
-    resampled = np.log(ours[:, picks].mean(axis=2) / theirs[:, picks].mean(axis=2)).mean(axis=0)
-    low, high = np.exp(np.quantile(resampled, [0.025, 0.975]))
-    middle = np.exp(np.log(ours.mean(axis=1) / theirs.mean(axis=1)).mean())
-    return f"{middle:.2f} ({low:.2f} to {high:.2f})"
-
-
-def against_rivals(results: Results) -> None:
-    print("| task | best published | ratio to it | ratio to greedy |")
-    table = []
-    for group in results.standings():
-        ours, greedy, *published = (each.row for each in group if each.row.runs)
-        best = min(published, key=lambda row: row.regret)
-        table.append([ours.runs, best.runs, greedy.runs])
-        own, *others = np.array(table[-1])[:, None]
-        print(f"| {ours.scenario} | `{best.agent}` |", *(f"{ratio(own, o)} |" for o in others))
-    own, *others = np.swapaxes(table, 0, 1)
-    print("| geometric mean | |", *(f"{ratio(own, other)} |" for other in others))
+def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
+    folder = STORE / f"{name}-{batch}"
+    runs = (play(task, [name], range(24), folder, batch=batch) for task in tasks)
+    return np.array([by_seed(each).squeeze() for each in runs])
 
 
 def ablation() -> None:
-    names = ["adaptive", *(f"adaptive[{option}]" for option in ABLATIONS.values())]
-    rows = play("online", names, 20).rows
-    whole, *parts = np.reshape([row.runs for row in rows], (-1, len(names), 20)).swapaxes(0, 1)
-    print("| change | regret over adaptive's | worst task |")
-    for label, part in zip(ABLATIONS, parts, strict=True):
-        losses = part.mean(axis=1) / whole.mean(axis=1)
-        worst = rows[losses.argmax() * len(names)].scenario
-        print(f"| {label} | {ratio(part, whole)} | {losses.max():.1f} on {worst} |")
+    print("| Switched off | On | Regret over `adaptive`'s |\n|---|---|---|")
+    for option, tasks in IDEAS.items():
+        found = ratio(regrets(tasks, f"adaptive[{option}]"), regrets(tasks, "adaptive"))
+        print(f"| `{option}` | {', '.join(task[:-3] for task in tasks)} | {found} |", flush=True)
+
+
+def batches() -> None:
+    late, prompt = regrets(FIXED[:1], "adaptive", batch=500), regrets(FIXED[:1], "adaptive")
+    print("regret with batches of 500, over that without:", ratio(late, prompt))
+
+
+def cost() -> None:
+    def microseconds(name: str, env: gym.Env) -> np.ndarray:
+        return 1e6 * mnl_gym.run(env, agents.make(name, env, seed=0), seed=0).seconds
+
+    cases = {
+        "default": gym.make("LinearMNL-v0"),
+        "hidden-appeal": gym.make("LinearMNL-v0", task="hidden-appeal"),
+        "lee-oh": gym.make("ContextualMNL-v0", task="lee-oh"),
+    }
+    for n in (1_000, 10_000, 100_000):
+        cases[f"{n:,} items"] = gym.make("LinearMNL-v0", n_items=n, horizon=2_000)
+    print("| Problem | `adaptive`, µs a round | Over `ofu-mnl++` |\n|---|--:|--:|")
+    for label, env in cases.items():
+        ours, theirs = (microseconds(name, env).mean() for name in ("adaptive", "ofu-mnl++"))
+        print(f"| {label} | {ours:,.0f} | {ours / theirs:.1f} |")
+    for env_id in ("LinearMNL-v0", "ContextualMNL-v0"):
+        tenths = microseconds("adaptive", gym.make(env_id, horizon=300_000)).reshape(10, -1)
+        print(env_id, "by tenths of 300,000 rounds:", tenths.mean(axis=1).round())
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["suite"]:
-            against_rivals(play("online", ["adaptive", *RIVALS], 60))
-        case ["unseen"]:
-            against_rivals(play(UNSEEN, ["adaptive", *RIVALS], 40, settings={"horizon": 5_000}))
-        case ["ablation"]:
-            ablation()
-        case _:
-            raise SystemExit(__doc__)
+    for study in (ablation, batches, cost):
+        if study.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            study()

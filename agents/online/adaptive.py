@@ -1,13 +1,12 @@
-"""`adaptive`: explore mainly what playing greedily would not teach.
+"""`adaptive`: be optimistic about an item for as long as there is time to learn about it.
 
 The posterior covers θ and an effect for each item, and learns how quickly to forget. Let σ be the
-standard deviation of an item's utility, and σ̃ what would be left of it after playing greedily for
-the m rounds that remain. Only exploration can remove σ̃. An item's utility is raised by
+standard deviation of an item's utility, p its chance of selling if it were swapped in, and m the
+number of rounds that remain. The offer is the best one after each utility is raised by
 
-    σ²/2  +  curiosity × σ  +  optimism × σ̃ log(1 + m p σ̃² / 5)  +  sampling × a draw like σ̃.
+    optimism × σ log(1 + m p σ² / 5)  +  sampling × a joint draw from the posterior.
 
-The first term gives the posterior mean of its attraction. With p its chance of selling if swapped
-in, m p σ̃² says how well it could still be learned. So optimism, like a finite-horizon Gittins
+m p σ² says how well the item could still be learned. So optimism, like a finite-horizon Gittins
 index, fades when purchases are too rare or the horizon too near. The draw moves similar items
 together, which optimism about each cannot.
 
@@ -16,15 +15,15 @@ Assumes: any contexts, in any units. It has no regret bound; its evidence is emp
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from mnl_gym import Observation, Problem, Unsupported
 from mnl_gym.toolkit import Floats, Ints, Rules, Shop, positive, stream
-from mnl_gym.toolkit.kernels import add_scaled, kernel, matvec, optimum, softmax
+from mnl_gym.toolkit.kernels import kernel, matvec, optimum, softmax
 from mnl_gym.toolkit.posterior import (
-    Belief,
+    Curvature,
     Gaussian,
     Posterior,
     add_sales,
@@ -55,10 +54,8 @@ class Adaptive:
     Args:
         problem: what the seller knows.
         seed: for the posterior draws.
-        curiosity: the weight of σ; by default 0.1, or 0.6 if the features change.
         optimism: the weight of what exploring could still teach.
         sampling: the weight of the posterior draw.
-        foresight: how many times over the remaining greedy rounds count in σ̃.
         learn_prior: whether the prior's scales follow the data.
         item_effects: whether items may have an appeal that the features miss.
         forgetting: whether tastes may change.
@@ -69,10 +66,8 @@ class Adaptive:
         problem: Problem,
         seed: int | None = None,
         *,
-        curiosity: float | None = None,
-        optimism: float = 0.3,
+        optimism: float = 0.45,
         sampling: float = 0.3,
-        foresight: float = 2.0,
         learn_prior: bool = True,
         item_effects: bool = True,
         forgetting: bool = True,
@@ -80,11 +75,8 @@ class Adaptive:
         self._shop, self._problem = Shop(problem), problem
         if not problem.controls_offers:
             raise Unsupported("adaptive must choose the offers; to learn from a log, call fit(log)")
-        if curiosity is None:  # diverse contexts leave no σ̃, so the other bonuses do nothing there
-            curiosity = 0.1 if problem.fixed_design else 0.6
-        self._curiosity = positive("curiosity", curiosity, or_zero=True)
-        given = {"optimism": optimism, "sampling": sampling, "foresight": foresight}
-        self._weights = np.array([positive(*item, or_zero=True) for item in given.items()])
+        self._optimism = positive("optimism", optimism, or_zero=True)
+        self._sampling = positive("sampling", sampling, or_zero=True)
         self._ideas = {
             "learn_prior": learn_prior,
             "item_effects": item_effects,
@@ -95,8 +87,7 @@ class Adaptive:
         self._unread: list[tuple[Ints, Floats, int]] = []  # customers since the last plan
         self._unanswered: list[Ints] = []  # offers since the last plan
         self._waiting = np.zeros(problem.n_items)  # each item's offers with no outcome yet
-        self._usual: Floats | None = None  # a running mean of the catalogue's features
-        self._outlook: tuple[Floats, Floats, Gaussian, Floats]  # the plan, as `_index` takes it
+        self._outlook: tuple[Any, ...]  # the plan, as `_index` takes it
         self._round = self._plan_length = 0
 
     @property
@@ -135,7 +126,7 @@ class Adaptive:
         if planning:
             self._plan(features, revenues, rules)
         if planning or not self._problem.fixed_design:
-            self._utilities = _index(features @ self._basis, *self._outlook, self._curiosity)
+            self._utilities = _index(features @ self._basis, *self._outlook)
         if best is None:
             offer = optimum(self._utilities, revenues, rules, self._shop.outside, 0.0)
         else:
@@ -167,76 +158,69 @@ class Adaptive:
 
     def _plan(self, features: Floats, revenues: Floats, rules: Rules) -> None:
         p, posterior = self._problem, self._caught_up(features, revenues)
-        self._basis, centred = posterior.basis, features @ posterior.basis
-        if p.fixed_design or self._usual is None:
-            self._usual = centred
-        else:
-            self._usual += 0.2 * (centred - self._usual)
+        centred = features @ posterior.basis
+        if not p.fixed_design:
             posterior.survey(centred, revenues)
         served = max(self._round, posterior.visits)
         remaining = p.horizon - self._round if self._round < p.horizon else max(served, OPEN_ENDED)
         buying = (posterior.sales + 1) / (posterior.visits + 2)
         longest = max(PLAN_SALES / buying, PLAN_CUSTOMERS)
         self._plan_length = 1 + int(min(PLAN_GROWTH * served, longest))
+
         belief, prior = posterior.belief, posterior.prior
-        shape, bonuses = _explore(
-            self._usual,
-            revenues,
-            rules,
-            self._shop.outside,
-            belief,
+        utilities = centred @ belief.theta + belief.effects
+        rivals = _competition(utilities, revenues, rules, self._shop.outside)
+        # The unanswered offers will soon have taught something, so explore elsewhere meanwhile.
+        shape = _after(
+            self._waiting,
+            centred,
+            utilities,
+            rivals,
+            belief.curvature,
             prior.precision,
             prior.spread,
-            self._waiting,
-            float(remaining),
-            self._weights,
-            self._generator.standard_normal(p.dim + 1 + p.n_items),
         )
-        self._outlook = belief.theta, belief.effects, shape, bonuses
+        noise = self._sampling * self._generator.standard_normal(p.dim + 1 + p.n_items)
+        plan = (
+            belief.theta,
+            belief.effects,
+            shape,
+            noise,
+            rivals,
+            float(remaining),
+            self._optimism,
+        )
+        self._basis, self._outlook = posterior.basis, plan
 
 
 @kernel
-def _explore(
+def _competition(utilities: Floats, revenues: Floats, rules: Rules, outside: float) -> float:
+    """The log of the total attraction that an item would face, if swapped into the best offer."""
+    shares = utilities[optimum(utilities, revenues, rules, outside, 0.0)]
+    idle, log_total = softmax(shares, outside)
+    if len(shares) == rules[0]:  # it would take the weakest item's place
+        log_total += math.log(max(1.0 - shares.min(), idle, 1e-300))
+    return log_total
+
+
+@kernel
+def _after(
+    offers: Floats,
     features: Floats,
-    revenues: Floats,
-    rules: Rules,
-    outside: float,
-    belief: Belief,
+    utilities: Floats,
+    rivals: float,
+    curvature: Curvature,
     precision: Floats,
     spread: float,
-    waiting: Floats,
-    remaining: float,
-    weights: Floats,
-    noise: Floats,
-) -> tuple[Gaussian, Floats]:
-    """The posterior's shape once the `waiting` offers are answered, and the bonuses from σ̃."""
-    optimism, sampling, foresight = weights[0], weights[1], weights[2]
-    n, d = features.shape
-    utilities = matvec(features, belief.theta)
-    add_scaled(utilities, 1.0, belief.effects)
-    greedy = optimum(utilities, revenues, rules, outside, 0.0)
-    shares = utilities[greedy]
-    idle, log_total = softmax(shares, outside)
-    if len(greedy) == rules[0]:  # a newcomer would take the weakest item's place
-        log_total += math.log(max(1.0 - shares.min(), idle, 1e-300))
-    chances, expected = np.empty(n), np.empty(n)
-    for i in range(n):
-        chances[i] = 1.0 / (1.0 + math.exp(log_total - utilities[i]))
-        expected[i] = waiting[i] * chances[i]
-
-    curvature = belief.curvature[0].copy(), belief.curvature[1].copy()
-    add_sales(curvature, features, np.arange(n), expected)
-    soon = gaussian(curvature, precision, spread)
-    add_sales(curvature, features[greedy], greedy, foresight * remaining * shares)
-    curvature[0][d, d] += foresight * remaining * idle
-    last = gaussian(curvature, precision, spread)
-
-    bonuses = draw(last, features, noise)
-    for i, deviation in enumerate(deviations(last, features)):
-        sigma = min(deviation, LARGEST_SIGMA)
-        learnable = math.log1p(remaining * min(chances[i], 0.25) * sigma**2 / 5)
-        bonuses[i] = sigma * (optimism * learnable + sampling * bonuses[i] / (deviation + 1e-12))
-    return soon, bonuses
+) -> Gaussian:
+    """The posterior's shape after this many more `offers` of each item."""
+    sales = np.zeros(len(offers))
+    for i in range(len(offers)):
+        if offers[i] > 0.0:
+            sales[i] = offers[i] / (1.0 + math.exp(rivals - utilities[i]))
+    later = curvature[0].copy(), curvature[1].copy()
+    add_sales(later, features, np.arange(len(sales)), sales)
+    return gaussian(later, precision, spread)
 
 
 @kernel
@@ -245,12 +229,17 @@ def _index(
     theta: Floats,
     effects: Floats,
     shape: Gaussian,
-    bonuses: Floats,
-    curiosity: float,
+    noise: Floats,
+    rivals: float,
+    remaining: float,
+    optimism: float,
 ) -> Floats:
     """Each item's likeliest utility, raised by its bonus."""
-    utilities = matvec(features, theta)
+    utilities, errors = matvec(features, theta), draw(shape, features, noise)
     for i, deviation in enumerate(deviations(shape, features)):
+        utilities[i] += effects[i]
+        chance = min(math.exp(utilities[i] - rivals), 0.25)
         sigma = min(deviation, LARGEST_SIGMA)
-        utilities[i] += effects[i] + bonuses[i] + sigma * (curiosity + sigma / 2)
+        learnable = math.log1p(remaining * chance * sigma**2 / 5)
+        utilities[i] += sigma * (optimism * learnable + errors[i] / (deviation + 1e-12))
     return utilities

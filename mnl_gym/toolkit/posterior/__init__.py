@@ -5,12 +5,20 @@ Like `toolkit.kernels`, these pieces check no shapes or bounds, so they belong b
 
 from mnl_gym.toolkit.posterior.belief import Belief, settle
 from mnl_gym.toolkit.posterior.evidence import Evidence, customers, evidence_of
-from mnl_gym.toolkit.posterior.laplace import Gaussian, add_sales, deviations, draw, gaussian
+from mnl_gym.toolkit.posterior.laplace import (
+    Curvature,
+    Gaussian,
+    add_sales,
+    deviations,
+    draw,
+    gaussian,
+)
 from mnl_gym.toolkit.posterior.online import Posterior
 from mnl_gym.toolkit.posterior.prior import Prior
 
 __all__ = [
     "Belief",
+    "Curvature",
     "Evidence",
     "Gaussian",
     "Posterior",

@@ -29,6 +29,8 @@ def add_sales(curvature: Curvature, features: Floats, items: Ints, expected: Flo
     shared, mixed = curvature
     d = features.shape[1]
     for k in range(len(items)):
+        if expected[k] == 0.0:
+            continue
         for a in range(d):
             weighted = expected[k] * features[k, a]
             mixed[items[k], a] += weighted
