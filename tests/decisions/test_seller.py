@@ -35,8 +35,8 @@ def serve(seller, visitors, liked="peru"):
 def test_learns_from_nightly_outcomes_and_sooner_from_a_past_log():
     shop = Shop(500)
     seller = shop.seller()
-    losses = [shop.day(seller) for _ in range(14)]
-    assert np.mean(losses[-3:]) < 0.4 * np.mean(losses[:3])
+    losses = [shop.day(seller) for _ in range(28)]
+    assert np.mean(losses[-7:]) < 0.05
     assert shop.day(shop.seller(log=seller.log, features=None)) < 0.4 * losses[0]
     best = mnl_gym.recommend(seller.log, 6)
     assert best.revenue_interval[0] < shop.revenue(best.items) < best.revenue_interval[1]
