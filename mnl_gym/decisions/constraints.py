@@ -152,7 +152,7 @@ class Rules:
         costs = -1e4 * gains[items].ravel() / (np.abs(gains[items]).max() or 1.0)
         result = milp(
             costs,
-            integrality=1,
+            integrality=np.ones(len(costs), np.int64),
             bounds=Bounds(0, allowed.ravel()),
             constraints=conditions,
             options={"mip_rel_gap": 0, "time_limit": TIME_LIMIT},

@@ -95,4 +95,4 @@ class Crowd:
         who, at = np.divmod(np.arange(kinds * len(leading)), len(leading))
         rows = self._traits.rows(defaults(self._log).values, leading[at], self._values, who)
         weights = shown[leading] / shown[leading].sum()
-        return weights @ rows.reshape(kinds, len(leading), -1) * self._kept
+        return np.asarray(weights @ rows.reshape(kinds, len(leading), -1) * self._kept)

@@ -152,7 +152,9 @@ def _earnings(log: ChoiceLog, shelf: Catalogue, plan: Plan, column: str | None) 
         raise NoSupport("the catalogue's prices or features are not those of the logged visits")
     if not unseen and log.row_revenues is not None:
         return log.row_revenues
-    return np.bincount(logged, shelf.revenues[items], len(log.items))[log.row_items] * 1.0
+    return np.bincount(logged, shelf.revenues[items], len(log.items)).astype(np.float64)[
+        log.row_items
+    ]
 
 
 def _grouped(refused: dict[str, str]) -> list[str]:

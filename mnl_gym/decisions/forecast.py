@@ -189,7 +189,8 @@ def _parts(showings: Showings) -> list[Showings]:
     """A few showings at a time, each part with only its own offers."""
     step, parts = _ROWS // max(1, *map(len, showings.offers)) + 1, []
     for first in range(0, len(showings.which), step):
-        which, *rest = (each[first : first + step] for each in showings[1:])
-        used, which = np.unique(which, return_inverse=True)
+        part = slice(first, first + step)
+        used, which = np.unique(showings.which[part], return_inverse=True)
+        rest = showings.who[part], showings.weights[part], showings.totals[part]
         parts.append(Showings([showings.offers[k] for k in used], which, *rest))
     return parts

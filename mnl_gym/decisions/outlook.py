@@ -67,7 +67,7 @@ class Outlook:
         self._whole = self.apart if whole is apart else Forecast(whole, self.crowd, rate)
         self.mended = exam.doubts if item_effects else set()
         #: Why no gain can be vouched for, if none can.
-        self.distrust = distrust(exam, shelf, item_effects)
+        self.distrust = distrust(exam, self.crowd, item_effects)
 
         origin = np.average(log.features, 0, log.times_shown) if log.purchases_only else 0.0
         #: The items of which the log says nothing.
@@ -118,7 +118,7 @@ class Outlook:
             mixes = stream(0, "item errors").standard_normal((4, len(gradient))) @ gradient
             plain = np.sum((mixes @ posterior.root) ** 2)
             variances *= sum(posterior.variance(mix)[0] for mix in mixes) / (plain or 1.0)
-        return np.sqrt(variances + self.apart.doubts**2)
+        return np.asarray(np.sqrt(variances + self.apart.doubts**2))
 
     def interval(
         self, worths: list[Worth], mix: Floats, level: float, below: float | None = None

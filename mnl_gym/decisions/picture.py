@@ -21,7 +21,7 @@ def draw(result: "Recommendation") -> Figure:
     rows = min(len(result.changes()), _LISTED)
     figure = Figure(figsize=(8, 3.4 + 0.42 * rows), layout="constrained")
     top, bottom = figure.subplots(2, height_ratios=(1.5, 1 + rows))
-    headline = textwrap.fill(printable(f"{result.verdict} {result.gain()}"), 85)
+    headline = "\n".join([*textwrap.wrap(printable(result.verdict), 85), result.gain()])
     figure.suptitle(headline, fontsize=11, parse_math=False)
     figure.supxlabel(textwrap.fill(result.checks.line(), 110), fontsize=9, color="#555555")
     _uplift(top, result)

@@ -34,7 +34,8 @@ class Plan:
 
         def assortment(labels: Iterable[Hashable]) -> int:
             single = isinstance(labels, str) or not isinstance(labels, Iterable)
-            if (spelt := repr(listed := [labels] if single else list(labels))) not in spellings:
+            listed: list[Any] = [labels] if single else list(labels)
+            if (spelt := repr(listed)) not in spellings:
                 items = tuple(shelf.find("policy", listed).tolist())
                 spellings[spelt] = assortments.setdefault(items, len(assortments))
             return spellings[spelt]

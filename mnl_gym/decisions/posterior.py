@@ -9,7 +9,7 @@ from scipy.linalg import block_diag, cholesky, solve_triangular
 from scipy.special import stdtrit
 
 from mnl_gym.logs.checks.batches import Basis, sample_of
-from mnl_gym.logs.checks.examine import Examination, busiest
+from mnl_gym.logs.checks.examine import LIKELY, Examination, busiest
 from mnl_gym.logs.checks.logit import Logit
 from mnl_gym.logs.fit import inverse_root
 from mnl_gym.logs.noise import Noise
@@ -21,8 +21,6 @@ from mnl_gym.toolkit.posterior.prior import Prior
 
 #: The most items whose effects have a full covariance. The others' errors are taken one by one.
 ITEMS = 1000
-#: From this chance on, a 95% interval has to make full room for item effects.
-_LIKELY = 0.35
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class LogPosterior:
         offsets, doubts = np.append(effects, 0.0), np.sqrt(np.append(variances, prior.spread))
         offsets[fitted] = doubts[fitted] = 0.0
         # The prior's spread is for a shop that has effects. One without needs no wider errors.
-        kept = max(min(exam.chance_of_effects / _LIKELY, 1.0) ** 2, 1e-4)
+        kept = max(min(exam.chance_of_effects / LIKELY, 1.0) ** 2, 1e-4)
         offsets, doubts = kept * offsets, np.sqrt(kept) * doubts
         precision = block_diag(prior.precision, np.eye(len(fitted)) / (kept * prior.spread))
         mean = np.append(prior.mean, np.zeros(len(fitted)))
@@ -114,7 +112,7 @@ class LogPosterior:
             (noise.along(change) for noise in self.noises),
             key=lambda each: max(each[0], 1.0) * stdtrit(each[1], 0.975) ** 2,
         )
-        from_log = max(variance - direction @ self.precision @ direction, 0.0)
+        from_log = max(variance - float(direction @ self.precision @ direction), 0.0)
         return variance + max(ratio - 1, 0.0) * from_log, freedom
 
 

@@ -95,7 +95,7 @@ def recommend(
         lower = _ask(agent, log, shelf, known, lower + log.data.outside) - log.data.outside
     caution = lower - chooser.typical
     chosen = chooser.best(known, caution, polish=agent is None)
-    guess = chooser.best(rules, np.zeros(len(shown)))
+    guess = chooser.best(rules, np.zeros(len(shown)), also=chosen)
     current = chooser.arranged(current)
     if item_effects and agent is None and known.allows(current):
         # Caution is no reason to leave a shelf that is expected to earn more.

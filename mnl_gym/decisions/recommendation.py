@@ -135,6 +135,8 @@ class Recommendation(Assortment):
         outcome = [self.gain(), self.verdict]
         sets = {"recommended": self, "baseline": self.baseline, "best guess": self.best_guess}
         notes, (least, most) = list(self.notes), self.logged_sizes
+        if self.baseline.items == self.items:
+            del sets["baseline"]
         if self.best_guess.items == self.items:
             del sets["best guess"]
         else:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -59,7 +60,9 @@ class Replay:
             value = float(weights @ earned) / total
             offset = -weights * value
         squares = by_offer(data, data.bought * self._revenues**2)
-        variance = offset**2 @ data.visits + 2 * (offset * weights) @ earned + weights**2 @ squares
+        variance = float(
+            offset**2 @ data.visits + 2 * (offset * weights) @ earned + weights**2 @ squares
+        )
         noises = self._outlook.exam.noises
         variance *= noises[0].scale
         freedom = effective = self._effective(weights)
@@ -131,7 +134,7 @@ class Replay:
         ratio = np.divide(weights, self._agreement, np.zeros(len(cells)), where=weights > 0)
         return np.asarray(np.bincount(cell, values)[cells] - ratio * logged)
 
-    def _as_logged(self, values: Floats, rows: Ints, which: Ints, own: Ints) -> Floats:
+    def _as_logged(self, values: Floats, rows: Any, which: Any, own: Ints) -> Floats:
         """`(n,)` the sum of the `values` in each situation's `own` row that are for its offer."""
         shape = own.max() + 1, len(self._offers.visits)
         table = csr_array((values, (rows, self._kinds[which].clip(min=0))), shape)

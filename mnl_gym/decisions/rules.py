@@ -21,7 +21,7 @@ Budget = Mapping[str, float]
 
 def rule_columns(
     at_most: Counts | None = None, at_least: Counts | None = None, budget: Budget | None = None
-) -> dict[str, list[str]]:
+) -> dict[str, Any]:
     """The keywords with which `Catalogue.of` reads the columns that these rules name."""
     for name, rule in {"at_most": at_most, "at_least": at_least, "budget": budget}.items():
         if not (rule is None or (isinstance(rule, Mapping) and all(type(c) is str for c in rule))):
@@ -81,7 +81,8 @@ def shown_only(rules: Rules, shelf: Catalogue, shown: Bools) -> Rules:
 
 
 def _sums(shelf: Catalogue, at_most: Counts, at_least: Counts, budget: Budget) -> Sums | None:
-    rows, low, high, groups = [], [], [], None
+    low: list[float] = []
+    rows, high, groups = [], [], None
     for name, rule in (("at_most", at_most), ("at_least", at_least)):
         for column, numbers in rule.items():
             groups, counts = _counts(f"{name}[{column!r}]", shelf.groups[column], numbers)

@@ -37,11 +37,13 @@ class Chooser:
         #: By how much of its revenue an offer that was found might fall short of the best.
         self.shortfall = 0.0
 
-    def best(self, rules: Rules, shift: Floats, polish: bool = True) -> Ints:
+    def best(
+        self, rules: Rules, shift: Floats, polish: bool = True, also: Ints | None = None
+    ) -> Ints:
         """The best offer when `shift` `(N,)` is added to the utilities.
 
         The exact search may have a simpler model, or fewer visitors, than the figures will have.
-        With `polish`, its answer is then improved for those.
+        With `polish`, its answer, or `also` if that is better, is then improved for those.
         """
         outlook, utilities = self.outlook, self.utilities + shift[:, None]
         offer, short = best_on_average(rules, utilities, self.crowd.shares, self.revenues, 0.0)
@@ -61,6 +63,8 @@ class Chooser:
             earned = forecast.revenues(showings, shift.clip(min=-1e3))
             return earned.reshape(len(offers), -1) @ forecast.crowd.shares
 
+        if also is not None and value([offer, also]).argmax():
+            offer = also
         margins = self.revenues - value([offer])[0] / 2
         return improved(rules, offer, np.exp((self.typical + shift).clip(max=50)) * margins, value)
 

@@ -65,7 +65,8 @@ def simulator(
         crowd = Crowd(log, shelf, np.ones(len(theta), np.bool_), int(log.sizes.max()), 256)
         features = shelf.features
         if crowd.columns:
-            features, effects = _averaged(log, crowd, theta, effects, outside + origin @ theta)
+            level = outside + float(origin @ theta)
+            features, effects = _averaged(log, crowd, theta, effects, level)
         model |= {"features": features - origin, "revenues": shelf.revenues}
         if shelf.unavailable:
             model["available"] = ~np.isin(np.arange(len(effects)), shelf.unavailable)

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from mnl_gym.decisions.crowd import Crowd
+from mnl_gym.decisions.targeting import targeting
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.checks.examine import Examination
 from mnl_gym.logs.checks.prices import price_columns
 from mnl_gym.logs.checks.report import NAMES, Checks
+from mnl_gym.logs.defaults import defaults
 from mnl_gym.logs.log import ChoiceLog
 
 _ALLOWANCES = {
@@ -14,7 +17,8 @@ _ALLOWANCES = {
     "dispersion": "the errors follow how much sales really vary",
     "substitution": "similar items take more sales from each other",
     "position": "each item is judged at the average place in the list",
-    "time": "the figures are for the end of the log, and the intervals cover its average too",
+    "time": "the figures are for the end of the log, taken as the latest, and the "
+    "intervals cover its average too",
     "replay": "the intervals cover both the usual offer's own sales and what the other visits "
     "predict for it",
 }
@@ -26,27 +30,28 @@ def allowances(exam: Examination) -> list[str]:
     return [text for key, text in _ALLOWANCES.items() if key in exam.doubts | failed]
 
 
-def distrust(exam: Examination, shelf: Catalogue, item_effects: bool) -> str | None:
+def distrust(exam: Examination, crowd: Crowd, item_effects: bool) -> str | None:
     """Why a gain cannot be vouched for, even with the remedies; or None."""
     log, failed = exam.log, exam.checks.failed
     if not item_effects:
         return "the log contradicts the model" if failed else None
-    if NAMES["price"] in failed and _prices_matter(log, shelf):
+    if "price" in exam.doubts and price_columns(log)[0] in log.varying:
         return "sales rise with price, so prices seem to have followed demand"
-    company = exam.doubts & {"calibration", "substitution"}
-    if company and not exam.randomised and exam.offers.in_families():
-        return (
-            "an item's sales depend on the kind of offer that it was in, as they would if "
-            "different visitors were shown different offers"
-        )
-    return None
+    if NAMES["price"] in failed and _repriced(log, crowd.shelf):
+        return "dearer items sell more in the log, so it cannot say what a new price would do"
+    return targeting(exam, crowd)
 
 
-def _prices_matter(log: ChoiceLog, shelf: Catalogue) -> bool:
-    """If each item keeps its one price, its own effect makes up for a wrong slope."""
-    name, logged = price_columns(log)[0], shelf.logged[shelf.logged >= 0]
-    unchanged = np.allclose(shelf.features[shelf.logged >= 0], log.features[logged])
-    return name in log.varying or not unchanged
+def _repriced(log: ChoiceLog, shelf: Catalogue) -> bool:
+    """Whether the catalogue changes a price that the log never moved.
+
+    While an item keeps its one price, its own effect makes up for a wrong slope.
+    """
+    name, known = price_columns(log)[0], shelf.logged >= 0
+    if name in log.varying or name not in shelf.stated:
+        return False
+    logged = np.array(defaults(log).values[name])[shelf.logged[known]]
+    return not np.allclose(np.array(shelf.values[name])[known], logged)
 
 
 def checks_text(checks: Checks, allowed: list[str]) -> str:

@@ -93,14 +93,14 @@ def _levels(column: Floats, items: Ints, owners: Ints) -> tuple[Floats, float]:
     if after < 10 or not gaps.any():
         return gaps, 1.0
     root = np.sqrt(counts)  # scales the equations so that a few iterations solve them
-    normal = LinearOperator(
-        (len(root), len(root)), lambda a: np.bincount(items, within((a / root)[items])) / root
-    )
-    gaps_left = (
-        gaps
-        - (cg(normal, np.bincount(items, within(gaps)) / root, rtol=1e-8, maxiter=50)[0] / root)[
-            items
-        ]
-    )
-    rest = within(gaps_left)
-    return gaps_left - rest, float(rest @ rest / after / (gaps @ gaps / before))
+
+    def normal(scaled: Floats) -> Floats:
+        """The small ridge settles the constant that items and visits could trade."""
+        return np.asarray(np.bincount(items, within((scaled / root)[items])) / root + 1e-9 * scaled)
+
+    operator = LinearOperator((len(root), len(root)), normal, dtype=np.float64)
+    close = 1e-7 * float(np.linalg.norm(gaps))
+    moves = cg(operator, np.bincount(items, within(gaps)) / root, atol=close, maxiter=50)[0] / root
+    left = gaps - moves[items]
+    rest = within(left)
+    return left - rest, float(rest @ rest / after / (gaps @ gaps / before))

@@ -99,6 +99,7 @@ class Logged:
     data: Choices  #: the log's, with counts that stand for independent visits
     basis: Basis
     usual: Ints  #: (n,) which of the usual offers each situation made, or -1
+    times: Floats | None  #: (n,) from 0 to 1
 
     @property
     def step(self) -> int:
@@ -113,12 +114,13 @@ class Logged:
             rows = slice(data.starts[first], data.starts[last])
             outside = np.full(last - first, data.outside)
             outside[np.flatnonzero(data.forced[part])] = -np.inf
+            times = np.zeros(last - first) if self.times is None else self.times[part]
             batch = Batch(
                 features=self.basis(data.features[data.rows[rows]]),
                 items=self.log.row_items[rows],
                 starts=data.starts[first : last + 1] - data.starts[first],
                 outside=outside,
-                periods=np.searchsorted(PERIOD_ENDS, np.arange(first, last) / n, "right"),
+                periods=np.searchsorted(PERIOD_ENDS, times, "right"),
                 usual=self.usual[part],
                 listed=True,
             )
@@ -129,12 +131,13 @@ def sample_of(rows: Ints, most: int) -> Ints:
     """At most so many of the rows, spread over them without a stride that offers could share."""
     if len(rows) <= most:
         return rows
-    return rows[(np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * len(rows)).astype(np.int64)]
+    places = np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * len(rows)
+    return rows.take(places.astype(np.int64))
 
 
 def _item_constants(log: ChoiceLog) -> Bools:
     """The features that mark one item each, if all items but one have such a feature."""
-    marks = np.count_nonzero(log.features, axis=0) == 1
+    marks: Bools = np.count_nonzero(log.features, axis=0) == 1
     if marks.sum() < max(len(log.items) - 1, 2):
         return np.zeros_like(marks)
     vectors, first = np.unique(log.data.rows, return_index=True)

@@ -8,18 +8,22 @@ from collections.abc import Callable
 import numpy as np
 
 from mnl_gym.logs.checks.batches import PERIOD_ENDS, Batch, Logged
+from mnl_gym.logs.checks.families import Families
 from mnl_gym.logs.checks.logit import Departure, Entries, Guess
+from mnl_gym.logs.checks.order import has_places
 from mnl_gym.model.arrays import Floats, Ints
 
 #: The most items, numeric features, two-valued features and places that get terms of their own.
 ITEMS, NUMBERS, FLAGS, PLACES = 32, 4, 16, 10
+FAMILIES = "items that were often shown together"
 
 
 class Departures:
     """The departures that suit one log, by the check that they belong to."""
 
-    def __init__(self, logged: Logged, shares: Floats) -> None:
+    def __init__(self, logged: Logged, shares: Floats, families: Families | None) -> None:
         """`shares` are the first model's, for some of the log's rows."""
+        self._sides = None if families is None else families.sides
         log, sample = logged.log, logged.basis.sample
         self._logged, self._leaves = logged, not log.purchases_only
         self._low, self._high = np.quantile(sample, [0.005, 0.995], axis=0, method="nearest")
@@ -42,19 +46,27 @@ class Departures:
         every = {
             "calibration": [
                 _alike(
-                    "how likely a sale is", len(self._knots) * (len(self._knots) > 1), self._bend
+                    "how likely a sale is",
+                    len(self._knots) * (len(self._knots) > 1 and self._leaves),
+                    self._bend,
                 ),
                 _alike("curves in the features", numbers, self._curves),
             ],
             "substitution": [
                 _alike("the offer as a whole", 3 * company * self._leaves, self._crowding, 2),
-                _alike("tastes for the features", 3 * numbers * company, self._tastes, 3),
+                _alike(
+                    "tastes for the features",
+                    (1 + self._leaves) * numbers * company,
+                    self._tastes,
+                    3,
+                ),
                 _alike("items of one category", 2 * flags * company, self._nests, 2),
                 _alike("pairs of items", count * (count - 1) // 2 * company, self._pairs),
+                _alike(FAMILIES, (1 + self._leaves) * (self._sides is not None), self._audiences),
             ],
             "position": [Departure("the place in the list", self._place_root(), self._places)],
             "time": [
-                Departure(name, np.kron(np.eye(size), periods), entries)
+                Departure(name, np.kron(np.eye(size), periods).astype(np.float64), entries)
                 for name, size, entries in (
                     ("how many buy", int(self._leaves), self._level_by_period),
                     ("tastes", numbers + min(flags, NUMBERS), self._tastes_by_period),
@@ -89,7 +101,8 @@ class Departures:
         """To first order, tastes that vary add these terms (McFadden and Train's test, 2000)."""
         x, buying = self._clipped(batch, self._numbers), batch.totals(guess.shares)[:, None]
         mean = np.column_stack([batch.totals(guess.shares * column) for column in x.T])
-        return _dense(np.hstack((x * mean, x * buying, mean)))
+        spread = x**2 / 2 - x * mean
+        return _dense(np.hstack((spread, x * buying + mean)) if self._leaves else spread)
 
     def _nests(self, batch: Batch, guess: Guess) -> Entries:
         """In a nested logit, an item's utility moves with the log of its share of its nest."""
@@ -112,12 +125,17 @@ class Departures:
         pull = v[others] / (v[:, None] + v[others])
         return paired * (high * (high - 1) // 2 + low), paired * 2 * pull
 
+    def _audiences(self, batch: Batch, guess: Guess) -> Entries:
+        """If a family of items is shown to those who like it, an item sells best among its own."""
+        assert self._sides is not None
+        own = self._sides[batch.items]
+        company = (batch.totals(own) - own) / np.sqrt(batch.sizes.clip(min=2) - 1)[batch.owners]
+        return _dense(np.column_stack((own * company, company)[: 1 + self._leaves]))
+
     def _place_root(self) -> Floats:
-        data, sizes = self._logged.data, self._logged.log.sizes
-        firsts, lasts = data.starts[:-1][sizes > 1], data.starts[1:][sizes > 1] - 1
-        sales = data.bought.sum() - data.bought[data.starts[:-1][sizes == 1]].sum()
-        if max(data.bought[firsts].sum(), data.bought[lasts].sum()) >= 0.98 * sales:
-            return np.zeros((0, 0))  # the log lists what was bought first, or last
+        if not has_places(self._logged.log):
+            return np.zeros((0, 0))
+        sizes = self._logged.log.sizes
         count = min(self._largest, PLACES)
         rows = np.array([*((sizes > k).sum() for k in range(count - 1)), 0.0])
         rows[-1] = sizes.sum() - rows.sum()
@@ -163,7 +181,7 @@ def _dense(values: Floats) -> Entries:
 
 def _marked(columns: Ints) -> Entries:
     """A 1 in each row's column, or nothing where that is -1."""
-    return columns.clip(min=0)[:, None], (columns >= 0)[:, None] * 1.0
+    return columns.clip(min=0)[:, None], (columns >= 0)[:, None].astype(np.float64)
 
 
 def _by_period(batch: Batch, entries: Entries) -> Entries:

@@ -5,28 +5,31 @@ from dataclasses import replace
 import numpy as np
 
 from mnl_gym.logs.checks.batches import Basis, Logged, TooWide, sample_of
-from mnl_gym.logs.checks.departures import Departures
+from mnl_gym.logs.checks.departures import FAMILIES, Departures
+from mnl_gym.logs.checks.families import families
 from mnl_gym.logs.checks.logit import Departure, Logit
 from mnl_gym.logs.checks.offers import Offers
+from mnl_gym.logs.checks.order import holds_counts, stretches, times
 from mnl_gym.logs.checks.prices import price_contrast
-from mnl_gym.logs.checks.report import Check, Checks
+from mnl_gym.logs.checks.report import LEVEL, Check, Checks
 from mnl_gym.logs.checks.scores import Scores, Statistic
-from mnl_gym.logs.checks.tallies import dispersion, holds_counts, panels, stretches
+from mnl_gym.logs.checks.tallies import dispersion, panels
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.noise import Noise
 from mnl_gym.logs.shares import row_shares
 from mnl_gym.logs.text import label_text
 from mnl_gym.model.arrays import Floats, Ints
 
-#: A model takes on a check's terms below this p-value, well before the check is said to fail.
-DOUBT = 0.02
 #: The most items whose effects are fitted while checking. The others' are estimated one by one.
 ITEMS = 300
+#: From this chance on, a 95% interval has to make full room for item effects.
+LIKELY = 0.35
 #: An offer is a usual one if it was made to this share of the visitors.
 USUAL = 0.05
 #: Visitors who differ show in these checks sooner than in that of substitution, which they upset
-#: too. So a doubt in any of them brings in the terms for substitution, as a precaution.
+#: too. So a failure of any of them brings in the terms for substitution, as a precaution.
 _SIGNS_OF_VARIETY = {"items", "calibration", "replay"}
+_AUDIENCE = 0.01  #: the p-value below which offers are taken to have had audiences
 _WEAK = 0.01  #: the prior's precision for a standardised feature
 
 
@@ -39,7 +42,7 @@ def check(log: ChoiceLog) -> Checks:
 
 
 class Examination:
-    """The checks of one log. All but the first allow each item an effect, as decisions do.
+    """The checks of one log. If items may have effects, all but the first check allow for them.
 
     Args:
         log: the log to check.
@@ -54,59 +57,57 @@ class Examination:
         self.remedies: dict[str, list[tuple[Departure, Floats]]] = {}
         self.doubts: set[str] = set()  #: the checks that called for a remedy
         self._found: dict[str, Check] = {}
+        self._times = times(log)
 
         plain, theta = self._fit_features()
         shares = row_shares(log.data, plain.utilities(theta))[0]
-        model, precision, weights = self._fit_effects(plain, theta, shares)
-        self._check_dispersion(model, weights)
+        model, precision, weights, curvature = self._fit_effects(theta, shares)
+        utilities = model.utilities(weights)
+        #: How likely it is that the items have any appeal that the features miss.
+        self.chance_of_effects = 1.0
+        fits = [(weights, curvature)]
+        if self.logged.basis.replaces_constants:
+            shares = row_shares(log.data, utilities)[0]
+        else:
+            fits.append((theta, self._check_items(model, theta, shares)))
+        self._check_price(model, fits)
+        self._check_dispersion(utilities)
+        if self.chance_of_effects < LIKELY and "items" not in self.doubts:
+            model, precision, weights = plain, _WEAK * np.eye(len(theta)), theta
+            self.guide = theta, plain.offsets
         self._check_departures(model, precision, weights, shares)
         usual = self.logged.usual == 0
-        self.checks = Checks.of(self._found, panels(log, shares, usual))
-
-    @property
-    def randomised(self) -> bool:
-        """Whether the propensities show that every visitor had the same chance of each offer."""
-        if (chances := self.log.propensities) is None:
-            return False
-        kinds = self.offers.kinds
-        by_offer = np.zeros(len(self.offers.visits))
-        by_offer[kinds] = chances
-        # Where offers seldom repeat, equal propensities for equal offers prove little.
-        telling = len(by_offer) <= len(kinds) / 2 or len(np.unique(chances)) <= 10
-        return telling and bool(np.allclose(chances, by_offer[kinds], rtol=1e-6, atol=0))
+        self.checks = Checks.of(self._found, panels(log, shares, usual, self._times))
 
     def _fit_features(self) -> tuple[Logit, Floats]:
-        """The user's own model, which also tells how much a count is worth."""
+        """The user's own model, less any constants for the items."""
         log, basis = self.log, Basis(self.log)
         number = np.full(len(self.offers.visits), -1)
         number[self.usual] = np.arange(len(self.usual))
-        self.logged = Logged(log, log.data, basis, number[self.offers.kinds])
+        self.logged = Logged(log, log.data, basis, number[self.offers.kinds], self._times)
         # Counts are scaled as if each were one visit, so that the weak prior is weak for any units.
         weak = _WEAK * min(1.0, log.data.visits.mean()) * np.eye(basis.size)
         model = Logit(self.logged, np.zeros(0, np.int64), np.zeros(len(log.items) + 1))
         return model, model.fit(weak, np.zeros(basis.size), np.zeros(basis.size))[0]
 
-    def _fit_effects(
-        self, plain: Logit, theta: Floats, shares: Floats
-    ) -> tuple[Logit, Floats, Floats]:
-        """Add an effect for each item, and check the sales by item and the sign of price."""
-        log, d = self.log, len(theta)
-        sold = log.times_bought
-        expected = np.bincount(
-            log.row_items, np.repeat(log.data.visits, log.sizes) * shares, len(sold)
-        )
+    def _fit_effects(self, theta: Floats, shares: Floats) -> tuple[Logit, Floats, Floats, Floats]:
+        """Add an all but free effect for each item, and find what the log's visits are worth.
+
+        Returns the model, its prior's precision, its weights, and their posterior's precision.
+        """
+        log, d, fitted = self.log, len(theta), busiest(self.log, ITEMS)
+        sold, expected = log.times_bought, _expected_sales(log, shares)
         unit = min(1.0, log.data.visits.mean())
         excess = np.sum((sold - expected) ** 2 - unit * sold) / np.sum(expected**2)
         variance = np.log1p(max(excess, 0.0)) + 0.05
         effects = np.log((sold + unit / variance) / (expected + unit / variance))
-        fitted = busiest(log, ITEMS)
         start, effects[fitted] = np.append(theta, effects[fitted]), 0.0
         model = Logit(self.logged, fitted, np.append(effects, 0.0))
-        precision = np.diag(np.append(np.full(d, _WEAK), np.full(len(fitted), 1 / variance)))
+        precision = np.diag(np.append(np.full(d, _WEAK), np.full(len(fitted), 1 / (1 + variance))))
         weights, curvature = model.fit(unit * precision, np.zeros(len(start)), start)
 
-        self._terms = d + len(fitted) * bool(excess > 0)
-        self.noises = [Noise.of(log, model.utilities(weights), self._terms)]
+        self._terms = len(weights) - float(np.trace(np.linalg.solve(curvature, unit * precision)))
+        self.noises = self.noises_of(model.utilities(weights))
         if not self.noises[0].plain:
             self.logged = replace(self.logged, data=self.noises[0].tempered())
             model = replace(model, logged=self.logged)
@@ -115,42 +116,55 @@ class Examination:
         effects[fitted] = weights[d:]
         sure = np.maximum(sold, expected) >= 30 * self.noises[0].scale
         self.guide = weights[:d], np.append(effects * sure, 0.0)
+        return model, precision, weights, curvature
 
-        bare = replace(model, offsets=plain.offsets)
-        _, gradient, hessian = bare.expand(np.append(theta, np.zeros(len(fitted))))
-        scores = Scores.of(gradient, hessian, precision[:d, :d])
-        by_item = scores.test(model.spans[1])
-        #: How likely it is that the items have any appeal that the features miss.
-        self.chance_of_effects = 1.0
-        if not self.logged.basis.replaces_constants and by_item.freedom:
+    def _check_items(self, model: Logit, theta: Floats, shares: Floats) -> Floats:
+        """Test the effects at the features' own estimate, and return its posterior's precision."""
+        log, d = self.log, len(theta)
+        bare = replace(model, offsets=0 * model.offsets)
+        _, gradient, hessian = bare.expand(np.append(theta, np.zeros(len(model.fitted))))
+        scores = Scores.of(gradient, hessian, _WEAK * np.eye(d))
+        if (statistic := scores.test(model.spans[1])).freedom:
             self.chance_of_effects = scores.chance(model.spans[1])
-            worst = int(np.argmax(np.abs(sold - expected) / np.sqrt(expected + unit)))
-            finding = f"{{}} sold {sold[worst]:,.0f} where {expected[worst]:,.0f} were expected"
-            self._note("items", p := self._p_value(model, by_item), finding, log.items[worst])
-            self.doubts |= {"items"} if p < DOUBT else set()
-        if priced := price_contrast(log, self.logged.basis):
-            fits = (theta, hessian[:d, :d] + precision[:d, :d]), (weights, curvature)
-            p = min(self._rising(model, priced[1], *each) for each in fits)
-            self._note("price", p, "sales rise with {}", priced[0])
-        return model, precision, weights
+            sold, expected = log.times_bought, _expected_sales(log, shares)
+            worst = int(
+                np.argmax(np.abs(sold - expected) / np.sqrt(expected + self.noises[0].scale))
+            )
+            finding = (
+                f"{label_text(log.items[worst])} sold {sold[worst]:,.0f} where "
+                f"{expected[worst]:,.0f} were expected"
+            )
+            self._note("items", p := self._p_value(model, statistic), finding)
+            self.doubts |= {"items"} if p < LEVEL else set()
+        return hessian[:d, :d] + _WEAK * np.eye(d)
+
+    def _check_price(self, model: Logit, fits: list[tuple[Floats, Floats]]) -> None:
+        """Sales must not rise with price in any of these fits. The first has the items' effects."""
+        if (priced := price_contrast(self.log, self.logged.basis)) is None:
+            return
+        name, contrast = priced
+        rising = [self._rising(model, contrast, *each) for each in fits]
+        self._note("price", min(rising), f"sales rise with {name}")
+        # Between items, a slope may only show that dear ones are better, which effects allow for.
+        self.doubts |= {"price"} if rising[0] < LEVEL else set()
 
     def _rising(self, model: Logit, contrast: Floats, weights: Floats, curvature: Floats) -> float:
         """The one-sided p-value against a slope that is zero or negative."""
         slope, direction = contrast @ weights[: len(contrast)], np.zeros(model.spans[1].stop)
         direction[: len(weights)] = np.linalg.inv(curvature)[:, : len(contrast)] @ contrast
-        z = slope / np.sqrt(contrast @ direction[: len(contrast)])
+        z = float(slope / np.sqrt(contrast @ direction[: len(contrast)]))
         statistic = Statistic(z**2, 1.0, direction[None])
         return self._p_value(model, statistic) / 2 if z > 0 else 1 - statistic.p_value() / 2
 
-    def _check_dispersion(self, model: Logit, weights: Floats) -> None:
+    def _check_dispersion(self, utilities: Floats) -> None:
         """Compare neighbouring stretches of the log. If they differ, they become clusters."""
-        utilities, noise = model.utilities(weights), self.noises[0]
-        self._roughness, self._stretches = 1.0, stretches(self.log)
+        noise = self.noises[0]
+        self._roughness, self._stretches = 1.0, stretches(self._times)
         if self._stretches is not None:
             shares = row_shares(self.log.data, utilities)[0]
             p, ratio = dispersion(self.logged, shares, self._stretches)
             self._note("dispersion", p, f"sales vary {ratio:.1f} times as much as chance allows")
-            if p < DOUBT:
+            if p < LEVEL:
                 self.doubts.add("dispersion")
                 self._roughness = ratio
                 self.noises = self.noises_of(utilities)
@@ -168,9 +182,9 @@ class Examination:
         self, model: Logit, precision: Floats, weights: Floats, shares: Floats
     ) -> None:
         """Test each kind of term. One misfit can mimic another, so the likeliest goes first."""
-        pending = Departures(
-            self.logged, shares[sample_of(np.arange(len(shares)), 50_000)]
-        ).by_check()
+        some = shares[sample_of(np.arange(len(shares)), 50_000)]
+        split = families(self.log, self.offers.kinds, 0 * self.offers.kinds)
+        pending = Departures(self.logged, some, split).by_check()
         if self._stretches is None:
             del pending["time"]
         every = tuple(each for own in pending.values() for each in own)
@@ -178,6 +192,18 @@ class Examination:
         spans = {each.name: span for each, span in zip(every, wide.spans[2:], strict=True)}
         start = np.append(weights, np.zeros(wide.spans[-1].stop - len(weights)))
         scores = Scores.of(*wide.expand(start)[1:], precision)
+
+        company = [spans[each.name] for each in pending["substitution"] if each.name != FAMILIES]
+        suspects = {
+            "replay": [spans[each.name] for each in pending["replay"]],
+            "families": [spans[FAMILIES]] if FAMILIES in spans else [],
+        }
+        #: Which of those sold as if they had an audience, which substitution cannot explain.
+        self.audiences = {
+            name
+            for name, own in suspects.items()
+            if own and self._stands_apart(wide, scores, own, company)
+        }
 
         def take_on(check: str) -> tuple[Ints, Floats]:
             own = pending.pop(check)
@@ -195,35 +221,52 @@ class Examination:
                 worst = min(tests, key=lambda name: tests[name].p_value())
                 p = 1 - (1 - self._p_value(wide, tests[worst], check == "time")) ** len(tests)
                 self._note(check, p, f"clearest in {worst}")
-                if p < DOUBT:
+                if p < LEVEL:
                     doubted[check] = scores.sizes([spans[each.name] for each in own])[2]
             if not doubted:
                 break
             check = max(doubted, key=doubted.__getitem__)
             self.doubts.add(check)
             scores = scores.given(*take_on(check))
-        if self.doubts & _SIGNS_OF_VARIETY and pending.get("substitution"):
+        missed = self.chance_of_effects >= LIKELY and not self.logged.basis.replaces_constants
+        varied = missed or self.doubts & _SIGNS_OF_VARIETY
+        if varied and pending.get("substitution"):
             take_on("substitution")
+
+    def _stands_apart(
+        self, model: Logit, scores: Scores, own: list[slice], company: list[slice]
+    ) -> bool:
+        if min(scores.test(span).p_value() for span in own) > _AUDIENCE:
+            return False
+        if count := sum(span.stop - span.start for span in company):
+            places, precisions, _ = scores.sizes(company + own)
+            scores = scores.given(places[:count], np.diag(precisions[:count]))
+        return min(self._p_value(model, scores.test(span)) for span in own) < _AUDIENCE
 
     def _p_value(self, model: Logit, statistic: Statistic, slow: bool = False) -> float:
         """Allowing for visits that are alike. A `slow` change is not excused by its own size."""
         p = statistic.p_value(self._roughness if slow else 1.0)
         noises = [noise for noise in self.noises[: 1 if slow else None] if not noise.plain]
-        if p > DOUBT or not noises:
+        if p > _AUDIENCE or not noises:
             return p
         found = [
             [n.along(change) for n in noises] for change in map(model.change, statistic.directions)
         ]
         return max(p, *(statistic.p_value(*each) for each in np.mean(found, axis=0)))
 
-    def _note(self, key: str, p: float, finding: str, label: object = "") -> None:
-        self._found[key] = Check.of(key, p, finding.format(label_text(label)))
+    def _note(self, key: str, p: float, finding: str) -> None:
+        self._found[key] = Check.of(key, p, finding)
 
 
 def busiest(log: ChoiceLog, most: int) -> Ints:
     """The items that were shown most often, up to so many."""
     shown = log.times_shown
     return np.sort(np.argsort(-shown, kind="stable")[: min(most, np.count_nonzero(shown))])
+
+
+def _expected_sales(log: ChoiceLog, shares: Floats) -> Floats:
+    seen = np.repeat(log.data.visits, log.sizes)
+    return np.bincount(log.row_items, seen * shares, len(log.items)).astype(np.float64)
 
 
 def _usual(offers: Offers, baseline: Ints | None) -> Ints:

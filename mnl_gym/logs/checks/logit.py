@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -55,7 +55,10 @@ class Logit:
     @cached_property
     def root(self) -> csr_array:
         """From the weights to the coefficient of each column of `entries`."""
-        blocks = [eye_array(self.spans[1].stop), *(each.root for each in self.departures)]
+        blocks: list[Any] = [
+            eye_array(self.spans[1].stop),
+            *(each.root for each in self.departures),
+        ]
         return csr_array(block_diag(blocks))
 
     def entries(self, batch: Batch) -> Entries:
@@ -101,7 +104,7 @@ class Logit:
         for *_, (at, values) in self._batches():
             factors, first = by_row[first : first + len(at), None], first + len(at)
             total += np.bincount(at.ravel(), (values * factors).ravel(), len(total))
-        return self.root.T @ total
+        return np.asarray(self.root.T @ total)
 
     def expand(self, weights: Floats) -> tuple[float, Floats, Floats]:
         """The log's negative log-likelihood, its gradient and its Hessian."""
@@ -118,7 +121,7 @@ class Logit:
         for _ in range(100):
             loss, gradient, hessian = self.expand(weights)
             pull = precision @ (weights - mean)
-            if not (loss := loss + pull @ (weights - mean) / 2) <= best:  # it went too far
+            if not (loss := loss + float(pull @ (weights - mean)) / 2) <= best:  # it went too far
                 step = step / 2
                 weights = weights + step
                 continue

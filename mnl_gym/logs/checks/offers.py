@@ -1,7 +1,6 @@
-"""Which logged situations made the same offer, and whether the offers come in families."""
+"""Which logged situations made the same offer."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Ints
@@ -36,26 +35,3 @@ class Offers:
         """The sorted items of one offer."""
         starts, at = self._log.data.starts, self._first[kind]
         return np.unique(self._log.row_items[starts[at] : starts[at + 1]])
-
-    def in_families(self) -> bool:
-        """Whether some items tend to be shown together, as when offers are made for audiences.
-
-        Items drawn independently give a correlation matrix whose eigenvalues are all about equal,
-        and a family stands out as a larger one. The commonest offer is left out, since a usual
-        shelf beside random ones is no sign of an audience.
-        """
-        log = self._log
-        others = np.flatnonzero((self.kinds != self.visits.argmax()) & (log.sizes > 1))
-        others = others[:: len(others) // 20_000 + 1]
-        ones, shape = np.ones(len(log.row_items), np.int8), (len(log), len(log.items))
-        shown = csr_array((ones, log.row_items, log.data.starts), shape)[others]
-        table = shown[:, np.argsort(-shown.sum(axis=0))[:100]].toarray().astype(np.float64)
-        for size in np.unique(log.sizes[others]):  # large offers hold more of everything
-            alike = log.sizes[others] == size
-            table[alike] -= table[alike].mean(axis=0)
-        table = table[:, table.any(axis=0)]
-        if table.shape[1] < 2:
-            return len(self.visits) > 1 and len(others) > 0
-        values = np.linalg.eigvalsh(np.corrcoef(table.T))
-        chance = (1 + np.sqrt(table.shape[1] / len(table))) ** 2
-        return bool(values[-1] > 1.15 * chance * np.median(values))

@@ -116,6 +116,7 @@ class Checks:
 
         figure = Figure(figsize=(10, 7.5), layout="constrained")
         for axes, panel in zip(figure.subplots(2, 2).flat, self.panels, strict=False):
+            axes.use_sticky_edges = False
             expected, places = np.array(panel.expected), np.arange(len(panel.labels))
             gap, chance = 100 * (panel.sold / expected - 1), 100 * 1.96 / np.sqrt(expected)
             chance = chance.clip(max=max(100, np.abs(gap).max(initial=0)))
@@ -123,10 +124,10 @@ class Checks:
             axes.scatter(places, gap, c=np.where(np.abs(gap) > chance, "#d55e00", "#0072b2"))
             axes.axhline(0, color="#666666", linewidth=0.8)
             labels = [printable(label)[:20] for label in panel.labels]
-            turned = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 55 else {}
+            turned = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 45 else {}
             axes.set_xticks(places, labels, parse_math=False, fontsize=8, **turned)
-            axes.set(title=panel.title, ylabel="Sales above the model's, %")
-            axes.use_sticky_edges = False
+            axes.set_title(printable(panel.title)[-50:], parse_math=False)
+            axes.set_ylabel("Sales above the model's, %")
             axes.spines[["top", "right"]].set_visible(False)
         figure.suptitle(f"{self.line()}\nGrey: what chance allows in 95% of cases", wrap=True)
         if path is not None:

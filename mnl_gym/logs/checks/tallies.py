@@ -8,10 +8,8 @@ from scipy.special import chdtrc
 from mnl_gym.logs.checks.batches import Logged, sample_of
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.text import label_text
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.arrays import Bools, Floats, Ints
 
-#: A log is cut into this many stretches of consecutive situations.
-STRETCHES = 64
 _LISTED = 20  #: the most items in a panel
 
 
@@ -22,29 +20,6 @@ class Panel(NamedTuple):
     labels: list[str]
     sold: list[float]
     expected: list[float]
-
-
-def holds_counts(log: ChoiceLog) -> bool:
-    """Whether a situation can hold several visitors who chose differently."""
-    bought = log.data.bought
-    return bool(
-        ((bought > 0) & (bought < np.repeat(log.data.visits, log.sizes) * (1 - 1e-9))).any()
-    )
-
-
-def stretches(log: ChoiceLog) -> Ints | None:
-    """`(n,)` each situation's stretch, or None if the log is too short or sorted by its outcome."""
-    n, bought, visits = len(log), log.data.bought, log.data.visits
-    if holds_counts(log):
-        return np.arange(n) * min(STRETCHES, n // 2 * 2) // n if n >= 16 else None
-    if visits.max() > 1 and not (visits % 1).any():  # a tally of alike visits has no order
-        return None
-    outcomes = np.zeros(n, np.int64)
-    outcomes[log.row_situations[bought > 0]] = 1 + log.row_items[bought > 0]
-    changes_by_chance = n - np.sum(np.bincount(outcomes) ** 2.0) / n
-    if n < 16 or np.count_nonzero(np.diff(outcomes)) < changes_by_chance / 10:
-        return None
-    return np.arange(n) * min(STRETCHES, n // 2 * 2) // n
 
 
 def dispersion(logged: Logged, shares: Floats, stretch: Ints) -> tuple[float, float]:
@@ -74,9 +49,10 @@ def dispersion(logged: Logged, shares: Floats, stretch: Ints) -> tuple[float, fl
     return min(p), max(ratios)
 
 
-def panels(log: ChoiceLog, shares: Floats, usual: np.ndarray) -> list[Panel]:
+def panels(log: ChoiceLog, shares: Floats, usual: Bools, times: Floats | None) -> list[Panel]:
     """The figures of `Checks.plot`, where `usual` marks the situations of the commonest offer."""
     owners, bought = log.row_situations, log.data.bought
+    times = np.arange(len(log)) / len(log) if times is None else times
     expected = log.data.visits[owners] * shares
 
     def panel(title: str, groups: Ints, labels: list[str]) -> Panel:
@@ -97,7 +73,13 @@ def panels(log: ChoiceLog, shares: Floats, usual: np.ndarray) -> list[Panel]:
     tenths = np.searchsorted(edges, shares).clip(max=len(edges) - 1)
     return [
         panel("By item", ranks, names),
-        panel("By predicted chance of a sale, up to", tenths, [f"{edge:.1%}" for edge in edges]),
-        panel("By tenth of the log", owners * 10 // len(log), [str(k + 1) for k in range(10)]),
+        panel(
+            "By predicted chance of a sale, up to", tenths, [f"{100 * edge:.3g}%" for edge in edges]
+        ),
+        panel(
+            f"{names[0]}, by tenth of the log" if log.purchases_only else "By tenth of the log",
+            np.where((ranks == 0) | (not log.purchases_only), (10 * times[owners]).astype(int), 10),
+            [str(k + 1) for k in range(10)],
+        ),
         panel("In the commonest offer", np.where(usual[owners], ranks, len(names)), names),
     ]

@@ -1,0 +1,73 @@
+"""What the order of a log's situations, and of the rows in each, can be taken to mean."""
+
+import re
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.shares import by_offer
+from mnl_gym.model.arrays import Floats, Ints
+
+#: A log is cut into this many stretches of time.
+STRETCHES = 64
+_TIME = re.compile(r"(?<![a-z])(time|date|day|week|month|quarter|year|period)", re.IGNORECASE)
+
+
+def holds_counts(log: ChoiceLog) -> bool:
+    """Whether a situation can hold several visitors who chose differently."""
+    bought, seen = log.data.bought, np.repeat(log.data.visits, log.sizes)
+    return bool(((bought > 0) & (bought < seen * (1 - 1e-9))).any())
+
+
+def times(log: ChoiceLog) -> Floats | None:
+    """`(n,)` when each situation took place, from 0 to just below 1; None if the log cannot say.
+
+    Time is the log's order, unless counts are keyed by a column such as the week, or the log is
+    plainly sorted by customer or by outcome.
+    """
+    n, visits = len(log), log.data.visits
+    if dated := [codes for name, codes in log.panels.items() if _TIME.search(name)]:
+        moments = np.unique(np.column_stack(dated), axis=0, return_index=True, return_inverse=True)
+        return np.asarray(np.argsort(np.argsort(moments[1]))[moments[2].ravel()] / len(moments[1]))
+    if log.customers is not None:
+        runs = np.count_nonzero(np.diff(log.customers)) + 1
+        if runs == len(np.unique(log.customers)) < n / 10:
+            return None
+    if not holds_counts(log):
+        outcomes = by_offer(log.data, (log.data.bought > 0) * (1.0 + log.row_items)).astype(
+            np.int64
+        )
+        changes_by_chance = n - np.sum(np.bincount(outcomes) ** 2.0) / n
+        tallied = visits.max() > 1 and not (visits % 1).any()  # a row for each offer and outcome
+        if tallied or np.count_nonzero(np.diff(outcomes)) < changes_by_chance / 10:
+            return None
+    return np.arange(n) / n
+
+
+def stretches(times: Floats | None) -> Ints | None:
+    """`(n,)` each situation's stretch of time, if there are enough of them to compare."""
+    if times is None:
+        return None
+    moments, ranks = np.unique(times, return_inverse=True)
+    count = min(STRETCHES, len(moments) // 2 * 2)
+    return None if count < 8 else ranks * count // len(moments)
+
+
+def has_places(log: ChoiceLog) -> bool:
+    """Whether a row's place in its situation could be where it was shown.
+
+    It is not if the purchase is always listed first or last. Nor can it be told from an item's
+    appeal if items are always listed in one order, so that no two are ever seen both ways round.
+    """
+    data, sizes, items = log.data, log.sizes, log.row_items
+    firsts, lasts = data.starts[:-1][sizes > 1], data.starts[1:][sizes > 1] - 1
+    sales = by_offer(data, data.bought)[sizes > 1].sum()
+    if max(data.bought[firsts].sum(), data.bought[lasts].sum()) >= 0.98 * sales:
+        return False
+    rows = np.flatnonzero(np.diff(log.row_situations[:1_000_000]) == 0)
+    before, after = items[rows], items[rows + 1]
+    follows = csr_array((np.ones(len(rows)), (before, after)), (len(log.items),) * 2)
+    cycles = connected_components(follows, connection="strong")[1]
+    return bool(len(rows) and np.mean((cycles[before] == cycles[after]) & (before != after)) > 0.1)
