@@ -216,7 +216,8 @@ def ridge_matrix(log: ChoiceLog, strength: float = RIDGE) -> Floats:
         return np.asarray(strength * (len(moment) * moment + floor))
     if log.purchases_only:
         moved = data.features - data.features[0]  # makes a constant column exactly zero
-        data = data._replace(features=moved - moved.mean(axis=0))
+        moved -= moved.mean(axis=0)
+        data = data._replace(features=moved)
     return weak_ridge(data, strength)
 
 

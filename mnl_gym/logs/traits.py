@@ -127,6 +127,8 @@ def _describes_visit(log: ChoiceLog, values: Floats) -> bool:
 
 def _numbers_places(log: ChoiceLog, values: Floats) -> bool:
     """Whether offers share out a column's values, as they do positions or one featured place."""
+    if len(np.unique(values[:10_000])) > 2 * log.sizes.max():  # spares a large log the rest
+        return False
     codes, levels = pd.factorize(values)
     sizes, situations = log.sizes, log.row_situations
     if len(levels) > 2 * sizes.max() or sizes.max() < 2:

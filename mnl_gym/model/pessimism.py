@@ -61,9 +61,15 @@ def distinct_rows(data: Choices) -> Floats:
     Args:
         data: a log's `data`.
     """
-    rows = data.features[shown_items(data, data.rows, len(data.features))] + 0.0  # -0.0 is 0.0
-    keys = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    return rows[np.unique(keys, return_index=True)[1]]
+    shown = np.flatnonzero(shown_items(data, data.rows, len(data.features)))
+    # A 64-bit hash tells rows apart without sorting, and so copying, a large log's features.
+    keys = np.zeros(len(shown), np.uint64)
+    for column in data.features.T:
+        keys ^= (column[shown] + 0.0).view(np.uint64)  # -0.0 is 0.0
+        keys ^= keys >> np.uint64(31)
+        keys *= np.uint64(0xBF58476D1CE4E5B9)
+        keys ^= keys >> np.uint64(29)
+    return data.features.take(shown[np.sort(np.unique(keys, return_index=True)[1])], axis=0)
 
 
 def weak_ridge(data: Choices, strength: float = RIDGE, catalogue: Floats | None = None) -> Floats:

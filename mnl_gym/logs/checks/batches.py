@@ -80,8 +80,9 @@ class Basis:
         """`(R, d)` features in this basis. The intercept, if there is one, comes last."""
         out, step = np.ones((features.shape[0], self.size)), _NUMBERS // self.size
         for first in range(0, len(out), step):
-            part = dense(features[first : first + step][:, self.kept])
-            out[first : first + step, : len(self.kept)] = (part - self._centre) / self._scale
+            part = out[first : first + step, : len(self.kept)]
+            np.subtract(dense(features[first : first + step][:, self.kept]), self._centre, out=part)
+            part /= self._scale
         return out
 
     def coefficients(self, weights: Floats, dim: int) -> Floats:

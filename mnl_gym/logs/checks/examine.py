@@ -16,9 +16,10 @@ from mnl_gym.logs.checks.scores import Scores, Statistic
 from mnl_gym.logs.checks.tallies import dispersion, panels
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.noise import Noise
-from mnl_gym.logs.shares import row_shares
+from mnl_gym.logs.shares import row_shares, row_utilities
 from mnl_gym.logs.text import label_text
 from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.likelihood import newton_fit
 
 #: The most items whose effects are fitted while checking. The others' are estimated one by one.
 ITEMS = 300
@@ -59,8 +60,7 @@ class Examination:
         self._found: dict[str, Check] = {}
         self._times = times(log)
 
-        plain, theta = self._fit_features()
-        shares = row_shares(log.data, plain.utilities(theta))[0]
+        theta, shares = self._fit_features()
         model, precision, weights, curvature = self._fit_effects(theta, shares)
         utilities = model.utilities(weights)
         #: How likely it is that the items have any appeal that the features miss.
@@ -73,22 +73,27 @@ class Examination:
         self._check_price(model, fits)
         self._check_dispersion(utilities)
         if self.chance_of_effects < LIKELY and "items" not in self.doubts:
-            model, precision, weights = plain, _WEAK * np.eye(len(theta)), theta
-            self.guide = theta, plain.offsets
+            model = Logit(self.logged, model.fitted[:0], 0 * model.offsets)
+            precision, weights, self.guide = (
+                _WEAK * np.eye(len(theta)),
+                theta,
+                (theta, model.offsets),
+            )
         self._check_departures(model, precision, weights, shares)
         usual = self.logged.usual == 0
         self.checks = Checks.of(self._found, panels(log, shares, usual, self._times))
 
-    def _fit_features(self) -> tuple[Logit, Floats]:
-        """The user's own model, less any constants for the items."""
+    def _fit_features(self) -> tuple[Floats, Floats]:
+        """The user's own model, less any constants for the items, and the rows' shares under it."""
         log, basis = self.log, Basis(self.log)
         number = np.full(len(self.offers.visits), -1)
         number[self.usual] = np.arange(len(self.usual))
         self.logged = Logged(log, log.data, basis, number[self.offers.kinds], self._times)
         # Counts are scaled as if each were one visit, so that the weak prior is weak for any units.
         weak = _WEAK * min(1.0, log.data.visits.mean()) * np.eye(basis.size)
-        model = Logit(self.logged, np.zeros(0, np.int64), np.zeros(len(log.items) + 1))
-        return model, model.fit(weak, np.zeros(basis.size), np.zeros(basis.size))[0]
+        data = log.data._replace(features=basis(log.data.features))
+        theta = newton_fit(data, weak, np.zeros(basis.size))[0]
+        return theta, row_shares(data, row_utilities(data, theta))[0]
 
     def _fit_effects(self, theta: Floats, shares: Floats) -> tuple[Logit, Floats, Floats, Floats]:
         """Add an all but free effect for each item, and find what the log's visits are worth.

@@ -128,7 +128,7 @@ class Logit:
             best, curvature = loss, hessian + precision
             step = cho_solve(cho_factor(curvature), gradient + pull)
             weights = weights - step
-            if step @ (gradient + pull) < 0.01:
+            if step @ (gradient + pull) < 0.25:  # then the step lands all but on the mode
                 break
         return weights, curvature
 
