@@ -54,6 +54,29 @@ def test_recommend(command, tmp_path):
     assert (tmp_path / "a.svg").exists()
 
 
+def test_fit_scores_predicts_and_checks(command):
+    lists = {name: COLUMNS[name].split(",") for name in ("item", "features")}
+    train, test = mnl_gym.read_log(SHOP[0], **COLUMNS | lists).split(0.25, seed=3)
+    fit = mnl_gym.fit(train)
+    flags = "--split=0.25", "--seed=3", "--predict", SHOP[0], "--json"
+    result = json.loads(command("fit", *SHOP, *flags)[1])
+    assert result["score"] == pytest.approx(fit.score(test))
+    assert result["predictions"] == pytest.approx(fit.predict(SHOP[0]))
+    assert result["checks"]["passed"]
+    out = command("fit", *SHOP, "--check", "--score", SHOP[0])[1]
+    assert "sign of price" in out
+    assert "Held-out log-likelihood" in out
+
+
+def test_rules_as_flags(command):
+    flags = "--at-most=roast=1", "--at-least=organic:0=2", "--budget=price=25", "--no-item-effects"
+    result = json.loads(command("recommend", *SHOP, "--capacity=4", *flags, "--json")[1])
+    chosen = [each for each in result["evidence"] if each["item"] in result["items"]]
+    assert len({each["item"][1] for each in chosen}) == len(chosen)
+    assert sum(each["assumed"]["organic"] == 0 for each in chosen) >= 2
+    assert sum(each["revenue"] for each in chosen) <= 25
+
+
 def test_evaluate(command, tmp_path):
     shelf = "french/dark,kenya/light,kona/medium"
     (tmp_path / "policy.json").write_text(json.dumps({shelf: 1}))
@@ -70,6 +93,7 @@ def test_evaluate(command, tmp_path):
         (["recommend", *SHOP, "--capacity=2", "--plot=a.pgf"], "--plot"),
         (["fit", *SHOP, "--features=prize"], "Did you mean 'price'"),
         (["recommend", *SHOP, "--capacity=2", "--plot=a.doc"], "doc"),
+        (["recommend", *SHOP, "--capacity=2", "--at-most=roast"], "as brand=2"),
         (["evaluate", *SHOP], "--assortment"),
     ],
 )

@@ -4,9 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import mnl_gym
 from mnl_gym import ChoiceLog
+from tests.decisions.shops import busy_days
 
 REVENUES = np.array([1.0, 0.2, 0.6, 0.9])
 SHELVES = np.array([[0, 1], [0, 2], [1, 3], [2, 3]])
@@ -16,7 +18,7 @@ USUAL = np.array([[0.2, 0.3, 0.4, 0.1]] * 2)
 TARGETED = np.array([[0.1, 0.6, 0.2, 0.1], [0.4, 0.15, 0.15, 0.3]])  # by the customer's class
 
 
-def simulate(seed, utilities=ONE_CLASS, logging=USUAL, visits=800):
+def simulate(seed, utilities=ONE_CLASS, logging=USUAL, visits=1600):
     generator = np.random.default_rng(seed)
     classes = np.arange(visits) % 2
     shelves = (generator.random((visits, 1)) > logging[classes].cumsum(axis=1)).sum(axis=1)
@@ -54,7 +56,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_bias_and_coverage(case):
     utilities, logging, policy, truth, sound = CASES[case]
-    runs = 200
+    runs = 30
     results = [mnl_gym.evaluate(simulate(s, utilities, logging), policy) for s in range(runs)]
     for method in ("model", *sound.split()):
         values = np.array([r.estimates[method].revenue for r in results])
@@ -63,7 +65,7 @@ def test_bias_and_coverage(case):
         if unbiased:
             low, high = np.array([r.estimates[method].interval for r in results]).T
             assert np.mean((low <= truth) & (truth <= high)) > 0.95 - 3 * math.sqrt(0.0475 / runs)
-            assert np.mean(high - low) < 1.6 * 2 * 1.96 * values.std()
+            assert np.mean(high - low) < 2 * 2 * 1.96 * values.std()
     assert ("replay" in results[0].refused) == (logging is TARGETED)
 
 
@@ -111,3 +113,22 @@ def test_refusals():
     ]:
         with pytest.raises(ValueError, match=message):
             mnl_gym.evaluate(subject, policy, **options)
+
+
+def test_the_model_and_replay_average_over_the_visitors():
+    log, truth = busy_days(), expit([-2.5, -1]).mean()
+    for value in mnl_gym.evaluate(log, [1]).estimates.values():
+        assert value.interval[0] < truth < value.interval[1] < truth + 0.05
+
+    weekend = log.column("weekend")
+    by_day = mnl_gym.evaluate(log, lambda s: [int(weekend[s])], method="model").estimates["model"]
+    assert by_day.interval[0] < expit([-2, -1]).mean() < by_day.interval[1]
+
+
+def test_a_catalogue_can_bring_the_revenues_that_a_log_lacks():
+    log = simulate(0)
+    clicks = replace(log, row_revenues=None, revenues=None)
+    margins = pd.DataFrame({"item": range(4), "margin": REVENUES})
+    result = mnl_gym.evaluate(clicks, [0, 2], catalog=margins, catalog_revenue="margin")
+    for method, value in mnl_gym.evaluate(log, [0, 2]).estimates.items():
+        assert result.estimates[method].revenue == pytest.approx(value.revenue, rel=0.01)

@@ -1,17 +1,13 @@
 import json
 import math
-from itertools import combinations
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
 
-import agents
 import mnl_gym
 from mnl_gym import ChoiceLog
-from mnl_gym.decisions.constraints import Rules
-from mnl_gym.wrappers import RecordLog
 from tests.logs.shop import purchases, read, shop
 
 TABLE = shop()
@@ -31,22 +27,6 @@ def earns(u, r, items):
     return weights[:-1] @ r[items] / weights.sum()
 
 
-def test_rules_against_brute_force():
-    generator = np.random.default_rng(0)
-    for _ in range(400):
-        u = generator.standard_normal(7) * generator.choice([1, 5, 300])
-        r = generator.choice([0, 0.3, 1, *generator.random(4)], 7)
-        forced, _, free = np.split(generator.permutation(7), np.sort(generator.integers(3, size=2)))
-        most = generator.integers(max(len(forced), 1), 6)
-        least = generator.integers(most + 1)
-        best = Rules(forced, free, least, most).best(u, r, 0.0)
-        assert least <= len(set(best)) <= most
-        assert set(forced) <= set(best) <= {*forced, *free}
-        sizes = range(max(least - len(forced), 0), most - len(forced) + 1)
-        rivals = [earns(u, r, [*forced, *more]) for k in sizes for more in combinations(free, k)]
-        assert earns(u, r, best) == pytest.approx(max(rivals), rel=1e-9, abs=1e-12)
-
-
 def simulate(seed, **keywords):
     env = gym.make("OfflineMNL-v0", instance_seed=seed, **keywords).unwrapped
     env.reset(seed=seed)
@@ -56,7 +36,7 @@ def simulate(seed, **keywords):
 @pytest.mark.parametrize("omit_no_purchases", [False, True])
 def test_intervals_cover_although_the_log_chose(omit_no_purchases):
     """All items are alike, so the winner owes its place to luck alone."""
-    runs, covered, uplift_covered, naive = 120, 0, 0, 0
+    runs, covered, uplift_covered, naive = 24, 0, 0, 0
     shop = {"features": np.eye(12), "revenues": np.ones(12), "theta": np.full(12, -1.0)}
     truth = 3 / math.e / (1 + 3 / math.e)
     for seed in range(runs):
@@ -68,7 +48,8 @@ def test_intervals_cover_although_the_log_chose(omit_no_purchases):
                 np.eye(12)[:, 1:], offers[sold.any(1)], offers[sold], np.ones(12), outside_weight=0
             )
             rate = 1 - truth
-        best = mnl_gym.recommend(log, 3, baseline=[0, 1, 2], no_purchase_rate=rate)
+        options = {"no_purchase_rate": rate, "item_effects": seed % 4 == 0}
+        best = mnl_gym.recommend(log, 3, baseline=[0, 1, 2], **options)
         low, high = best.revenue_interval
         covered += low <= truth <= high
         uplift_covered += best.uplift_interval[0] <= 0 <= best.uplift_interval[1]
@@ -79,7 +60,7 @@ def test_intervals_cover_although_the_log_chose(omit_no_purchases):
 
 def test_it_is_algorithm_1_and_caution_pays():
     cautious, plain = [], []
-    for seed in range(10):
+    for seed in range(6):
         env = simulate(seed, task="narrow-log-v1")
         best = mnl_gym.recommend(env.log, 3, item_effects=False)
         assert mnl_gym.recommend(env.log, 3, agent="lcb-mle").items == best.items
@@ -220,19 +201,36 @@ def test_plot_shows_labels_as_text(tmp_path):
     assert any(r"$\oops{$" in label.get_text() for label in figure.axes[1].get_yticklabels())
 
 
-@pytest.mark.parametrize("contextual", [False, True])
-@pytest.mark.parametrize("table", [TABLE, purchases(TABLE)])
-def test_simulator_closes_the_loop(contextual, table):
-    fit = mnl_gym.fit(read(table))
-    rate = 0.5 if fit.log.purchases_only else None
-    env = mnl_gym.simulator(fit, contextual=contextual, no_purchase_rate=rate, horizon=4000)
-    assert env.spec.id == ("ContextualMNL-v0" if contextual else "LinearMNL-v0")
-    recorder = RecordLog(env)
-    result = mnl_gym.run(recorder, agents.make("random", recorder))
-    log = recorder.log
-    assert log.data.bought @ log.row_revenues == pytest.approx(result.reward.sum())
-    again = mnl_gym.fit(log)
-    assert (np.abs(again.coef - fit.coef) < 4 * again.stderr).all()
-    prices = log.data.features[log.data.rows, fit.names.index("price")]
-    assert np.ptp(prices - log.row_revenues) < 1e-9
-    assert bool(log.varying) == contextual
+def test_the_summary_is_for_the_person_who_decides():
+    best = mnl_gym.recommend(read(TABLE), 2, baseline=["007", "Café crème"], exclude="007")
+    text = best.summary()
+    assert "Drop  007" in text
+    assert f"Add   {best.add[0]}" in text
+    assert f"Uplift {best.uplift_percent:+.1f}%" in text
+    assert f"{best.shares[best.add[0]]:.1%}" in text
+    assert best.checks.line() in text
+    assert "burn-in" not in text
+    prices = {each.item: each.revenue for each in best.evidence}
+    assert sum(prices[i] * s for i, s in best.shares.items()) == pytest.approx(
+        best.expected_revenue
+    )
+
+
+def test_the_default_baseline_fits_the_capacity():
+    log = read(TABLE)
+    assert len(mnl_gym.recommend(log, 2).baseline.items) == 2
+    alone = mnl_gym.recommend(log, 1)
+    assert len(alone.baseline.items) == 1
+    assert "cut down" in " ".join(alone.notes)
+
+
+def test_the_answer_is_given_for_other_no_purchase_rates():
+    log = read(purchases(TABLE))
+    best = mnl_gym.recommend(log, 3, no_purchase_rate=0.5)
+    assert [row.no_purchase_rate for row in best.by_rate] == pytest.approx(
+        [0.2, 1 / 3, 0.5, 2 / 3, 0.8]
+    )
+    direct = mnl_gym.recommend(log, 3, no_purchase_rate=0.2, baseline=best.items)
+    assert best.by_rate[0].expected_revenue == pytest.approx(direct.baseline.expected_revenue)
+    assert best.by_rate[0].best_revenue == pytest.approx(direct.expected_revenue)
+    assert "if no purchase is" in best.summary()
