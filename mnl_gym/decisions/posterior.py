@@ -21,6 +21,8 @@ from mnl_gym.toolkit.posterior.prior import Prior
 
 #: The most items whose effects have a full covariance. The others' errors are taken one by one.
 ITEMS = 1000
+#: Below this chance, a 95% interval need make no room for item effects.
+_UNLIKELY = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class LogPosterior:
         offsets, doubts = np.append(effects, 0.0), np.sqrt(np.append(variances, prior.spread))
         offsets[fitted] = doubts[fitted] = 0.0
         # The prior's spread is for a shop that has effects. One without needs no wider errors.
-        kept = max(min(exam.chance_of_effects / LIKELY, 1.0) ** 2, 1e-4)
+        kept = float(np.interp(exam.chance_of_effects, (_UNLIKELY, LIKELY), (0.01, 1.0))) ** 2
         offsets, doubts = kept * offsets, np.sqrt(kept) * doubts
         precision = block_diag(prior.precision, np.eye(len(fitted)) / (kept * prior.spread))
         mean = np.append(prior.mean, np.zeros(len(fitted)))

@@ -43,7 +43,7 @@ CASES = {
         sum(chance * earns(ONE_CLASS, list(items)) for items, chance in LOTTERY.items()),
         "model replay snips dr",
     ),
-    "mixture": (TWO_CLASSES, USUAL, [0, 2], earns(TWO_CLASSES, [0, 2]), "replay snips dr"),
+    "mixture": (TWO_CLASSES, USUAL, [0, 2], earns(TWO_CLASSES, [0, 2]), "model replay snips dr"),
     "targeted log": (TWO_CLASSES, TARGETED, [0, 2], earns(TWO_CLASSES, [0, 2]), "snips dr"),
     "targeted policy": (
         *(TWO_CLASSES, TARGETED, lambda s: [[0, 1], [1, 3]][s % 2]),

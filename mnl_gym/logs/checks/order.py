@@ -36,12 +36,9 @@ def times(log: ChoiceLog) -> Floats | None:
         if runs == len(np.unique(log.customers)) < n / 10:
             return None
     if not holds_counts(log):
-        outcomes = by_offer(log.data, (log.data.bought > 0) * (1.0 + log.row_items)).astype(
-            np.int64
-        )
-        changes_by_chance = n - np.sum(np.bincount(outcomes) ** 2.0) / n
+        outcomes = by_offer(log.data, (log.data.bought > 0) * (1.0 + log.row_items))
         tallied = visits.max() > 1 and not (visits % 1).any()  # a row for each offer and outcome
-        if tallied or np.count_nonzero(np.diff(outcomes)) < changes_by_chance / 10:
+        if tallied or _grouped(outcomes) or _grouped(np.sign(outcomes)):
             return None
     return np.arange(n) / n
 
@@ -71,3 +68,9 @@ def has_places(log: ChoiceLog) -> bool:
     follows = csr_array((np.ones(len(rows)), (before, after)), (len(log.items),) * 2)
     cycles = connected_components(follows, connection="strong")[1]
     return bool(len(rows) and np.mean((cycles[before] == cycles[after]) & (before != after)) > 0.1)
+
+
+def _grouped(values: Floats) -> bool:
+    """Whether neighbours differ far less often than they would in a random order."""
+    by_chance = len(values) - np.sum(np.bincount(values.astype(np.int64)) ** 2.0) / len(values)
+    return bool(np.count_nonzero(np.diff(values)) < by_chance / 10)
