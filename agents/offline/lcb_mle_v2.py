@@ -36,8 +36,8 @@ def theory(problem: Problem) -> Constants:
     return Constants(radius=None, ridge=ridge, unit_free=False)
 
 
-TUNED = Constants(radius=2.0, ridge=0.1, unit_free=True)
-GRID = {"radius": (1.0, 2.0, 3.0, 4.5), "ridge": (0.01, 0.1, 0.3, 1.0)}
+TUNED = Constants(radius=3.0, ridge=0.3, unit_free=True)
+GRID = {"radius": (2.0, 3.0, 4.5), "ridge": (0.1, 0.3, 1.0)}
 
 
 class LcbMleV2(LinearAgent):

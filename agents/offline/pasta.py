@@ -44,7 +44,7 @@ def theory(problem: Problem) -> Constants:
 
 
 TUNED = Constants(slack=4.5, ridge=0.01)
-GRID = {"slack": (0.5, 2.0, 4.5, 10.0), "ridge": (0.01, 0.1, 0.3, 1.0)}
+GRID = {"slack": (2.0, 4.5, 10.0), "ridge": (0.01, 0.1, 1.0)}
 
 
 class Pasta(LinearAgent):

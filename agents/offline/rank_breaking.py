@@ -28,7 +28,7 @@ class Constants:
 
 THEORY = Constants(level=math.log(1 / confidence.DELTA))
 TUNED = Constants(level=3.03)
-GRID = {"level": tuple(round(0.1 * 1.3**k, 2) for k in range(16))}
+GRID = {"level": (0.75, 1.5, 3.03, 6.0, 12.0)}
 
 
 class RankBreaking(OfflineAgent):

@@ -27,8 +27,8 @@ class Constants:
 
 
 THEORY = Constants(scale=48.0, initial=1.0)
-TUNED = Constants(scale=0.3, initial=10.0)
-GRID = {"scale": (0.01, 0.03, 0.1, 0.3), "initial": (0.1, 1.0, 10.0, 100.0)}
+TUNED = Constants(scale=0.3, initial=30.0)
+GRID = {"scale": (0.1, 0.3, 1.0), "initial": (3.0, 30.0, 300.0)}
 
 
 class EpochUcb(EpochAgent):

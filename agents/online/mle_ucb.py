@@ -56,8 +56,8 @@ def theory(problem: Problem) -> Constants:
     )
 
 
-TUNED = Constants(radius=0.05, pilot_rounds=10, reach=100.0, ridge=1.0, unit_free=True)
-GRID = {"radius": (0.015, 0.03, 0.06, 0.12), "ridge": (0.15, 0.4, 1.0, 2.5)}
+TUNED = Constants(radius=0.1, pilot_rounds=10, reach=100.0, ridge=0.4, unit_free=True)
+GRID = {"radius": (0.04, 0.1, 0.25), "ridge": (0.15, 0.4, 1.0)}
 
 
 class MleUcb:

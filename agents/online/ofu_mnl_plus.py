@@ -41,8 +41,8 @@ def theory(problem: Problem) -> Constants:
     return Constants(radius=None, step_size=step_size, ridge=ridge, bound=bound, unit_free=False)
 
 
-TUNED = Constants(radius=1.8, step_size=1.5, ridge=1.0, bound=100.0, unit_free=True)
-GRID = {"radius": (1.3, 2.0), "step_size": (1.0, 1.5), "ridge": (0.03, 0.1, 0.3, 1.0)}
+TUNED = Constants(radius=2.0, step_size=1.5, ridge=0.3, bound=100.0, unit_free=True)
+GRID = {"radius": (1.4, 2.0, 2.8), "ridge": (0.1, 0.3, 1.0, 3.0)}
 
 
 class OfuMnlPlus:

@@ -81,7 +81,7 @@ def theory(problem: Problem, warm_up: bool) -> Constants:
 # Under a warm ridge of 1 a typical item starts with a width of 1, so a threshold below 1 calls for
 # a warm-up in every run. That is why the grid leaves the warm-up's constants alone.
 TUNED = Constants(
-    radius=1.8,
+    radius=1.4,
     step_size=1.5,
     ridge=1.0,
     warm_radius=None,
@@ -93,7 +93,7 @@ TUNED = Constants(
     chi_square=True,
     unit_free=True,
 )
-GRID = {"radius": (1.3, 2.0), "step_size": (1.0, 1.5), "ridge": (0.03, 0.1, 0.3, 1.0)}
+GRID = {"radius": (1.0, 1.4, 2.0), "ridge": (0.3, 1.0, 3.0)}
 
 
 class OfuMnlPlusPlus:

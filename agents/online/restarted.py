@@ -10,11 +10,8 @@ from mnl_gym import Abilities, Agent, Observation, Problem
 from mnl_gym.toolkit import Shop, require_online, stream, whole
 
 #: The published agent and the interval that did best on the tasks whose tastes move.
-AGENT, EVERY = "mtss", 5_000
-GRID = {
-    "agent": ("mtss", "epoch-ts", "epoch-ucb", "ts-mnl"),
-    "every": (2_500, 4_000, 6_700, 10_000),
-}
+AGENT, EVERY = "mtss", 10_000
+GRID = {"agent": ("mtss", "epoch-ts", "ts-mnl"), "every": (6_700, 10_000, 13_300)}
 
 
 class Restarted:

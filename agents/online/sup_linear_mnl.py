@@ -82,11 +82,11 @@ def theory(problem: Problem, kappa: float | None) -> Constants:
 # proportional to threshold / radius, and the best assortment survives only a margin of at least
 # 0.04 times that. A ridge of 1 eliminates it where purchases are rare. The grid keeps to all three.
 TUNED = Constants(
-    radius=0.7, threshold=4.0, margin=0.25, burn_in=0.15, rounds=0, ridge=0.1, unit_free=True
+    radius=0.55, threshold=3.1, margin=0.25, burn_in=0.15, rounds=0, ridge=0.1, unit_free=True
 )
 GRID = [
     {"radius": radius, "threshold": threshold, "margin": margin, "ridge": ridge}
-    for radius, threshold in ((0.55, 3.1), (0.7, 4.0), (0.9, 5.1))
+    for radius, threshold in ((0.43, 2.4), (0.55, 3.1), (0.7, 4.0))
     for margin in (0.25, 0.3)
     for ridge in (0.03, 0.1)
 ]

@@ -21,7 +21,7 @@ from mnl_gym import Observation, Problem
 from mnl_gym.toolkit import REFIT, Floats, Ints, Refit, Rules, Units, positive, require_online
 from mnl_gym.toolkit.kernels import add_scaled, kernel, optimum, replace_least, revenue_of
 
-GRID = {"radius": (0.125, 0.18, 0.25, 0.35), "ridge": (0.05, 0.12, 0.3, 0.7)}
+GRID = {"radius": (0.125, 0.18, 0.25), "ridge": (0.12, 0.3, 0.7)}
 
 #: Level 1's threshold. With the default constants an empty bin is a few times wider.
 _WIDEST = 2.0
@@ -71,7 +71,7 @@ class SupLinearMnlFast:
         self,
         problem: Problem,
         seed: int | None = None,
-        radius: float = 0.25,
+        radius: float = 0.18,
         boost: float = 4.0,
         ridge: float = 0.3,
         margin: float = 0.5,

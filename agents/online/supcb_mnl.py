@@ -68,13 +68,12 @@ def theory(problem: Problem, kappa: float | None) -> Constants:
 # is proportional to threshold / radius, and the best assortment survives only a margin of at least
 # 0.3 times that. A ridge of 0.3 can eliminate it where purchases are rare. The grid keeps to all.
 TUNED = Constants(
-    radius=1.3, threshold=1.4, margin=0.35, rounds=0, burn_in=0.17, ridge=0.1, unit_free=True
+    radius=2.6, threshold=2.8, margin=0.35, rounds=0, burn_in=0.17, ridge=0.03, unit_free=True
 )
 GRID = [
-    {"radius": radius, "threshold": threshold, "margin": margin, "ridge": ridge}
-    for radius, threshold in ((0.65, 0.7), (1.3, 1.4), (2.6, 2.8))
-    for margin in (0.35, 0.42)
-    for ridge in (0.03, 0.1)
+    {"radius": radius, "threshold": threshold, "ridge": ridge}
+    for radius, threshold in ((1.3, 1.4), (2.6, 2.8), (5.2, 5.6))
+    for ridge in (0.01, 0.03, 0.1)
 ]
 
 

@@ -46,8 +46,8 @@ def theory(problem: Problem) -> Constants:
     return Constants(radius=radius, draws=draws, ridge=1.0, unit_free=False)
 
 
-TUNED = Constants(radius=1.5, draws=6, ridge=0.5, unit_free=True)
-GRID = {"radius": (0.7, 1.0, 1.5, 2.2), "ridge": (0.15, 0.4, 1.0, 2.5)}
+TUNED = Constants(radius=1.0, draws=6, ridge=1.0, unit_free=True)
+GRID = {"radius": (0.7, 1.0, 1.5), "ridge": (0.4, 1.0, 2.5)}
 
 
 class TsMnl:

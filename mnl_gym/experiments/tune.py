@@ -33,6 +33,8 @@ ONLINE_KINDS = (
     "price-ladder-v1[horizon=10000]",
     "hotel-v1[horizon=10000]",
 )
+#: A replay is short and its final gap noisy, so offline agents play this many times the seeds.
+OFFLINE_EFFORT = 3
 OFFLINE_KINDS = ("full-coverage-v1", "partial-coverage-v1", "two-classes-v1", "narrow-log-v1")
 
 
@@ -85,11 +87,12 @@ def tune(
     able = Abilities.of(find_agent(parse_named(agent)[0]) if isinstance(agent, str) else agent)
     alive = candidates(grid or able.grid)
     tasks = tasks or able.grid_tasks or (OFFLINE_KINDS if able.offline else ONLINE_KINDS)
+    effort = whole("effort", effort) * (OFFLINE_EFFORT if able.offline else 1)
     totals = np.zeros(1)  # of each living candidate on each task
     ranked: list[Candidate] = []
     seeds = range(FIRST_SEED, FIRST_SEED)
     for added, survivors in STAGES:
-        seeds = range(seeds.stop, seeds.stop + whole("effort", effort) * added)
+        seeds = range(seeds.stop, seeds.stop + effort * added)
         entrants = [(agent, options) for options in alive]
         results = compare(
             tasks,

@@ -56,7 +56,7 @@ def trace(name, env, falsified, **options):
     ("name", "options"),
     [
         ("sup-linear-mnl", {"burn_in": 0.7, "threshold": 12, "margin": 0.1}),
-        ("supcb-mnl", {"burn_in": 0.7, "threshold": 3, "margin": 0.1}),
+        ("supcb-mnl", {"burn_in": 0.7, "radius": 1.3, "threshold": 3, "margin": 0.1}),
         (FAST, {}),
     ],
 )
