@@ -1,6 +1,6 @@
 """Whether `recommend`'s uplift interval is true of shops that its model does not describe.
 
-    python benchmarks/decisions.py [--logs 200] [--first-seed 0] [WORLD ...]
+    python benchmarks/decisions.py [--logs 200] [--first-seed 10000] [WORLD ...]
 
 Each shop has 12 items at prices from 5 to 15, and offers 3 to each of 20,000 visitors. Half of
 them see its usual shelf, which is a good one in even seeds and a random one in odd seeds. The
@@ -41,6 +41,7 @@ class Shop:
         self.extra: Any = 0.0  #: on the logged rows' utilities, but not on today's
         self.slots = np.zeros(CAPACITY)  #: the utility of each place
         self.shown: Any = None
+        self.collected: mnl_gym.ChoiceLog | None = None
 
     def with_effects(self, spread: float = 0.5) -> None:
         self.utility = self.utility + self.generator.normal(0, spread, ITEMS)
@@ -119,10 +120,40 @@ def mixture(shop: Shop) -> None:
     shop.offer()
 
 
-def personalised(shop: Shop) -> None:
+def price_mixture(shop: Shop) -> None:
+    """The classes differ only in how they mind prices, which leaves little trace in the items."""
+    shop.with_classes()
+    shop.utility = np.stack((2 - 0.4 * shop.price, 0.5 - 0.08 * shop.price))
+    shop.offer()
+
+
+def personalised(shop: Shop, strength: float = 2.0) -> None:
     """Each hidden class is more often shown what it likes."""
     shop.with_classes()
-    shop.offer((shop.utility - shop.utility.mean(axis=0))[shop.classes] * 2)
+    shop.offer((shop.utility - shop.utility.mean(axis=0))[shop.classes] * strength)
+
+
+def faintly_personalised(shop: Shop) -> None:
+    personalised(shop, 0.3)
+
+
+def small_effects(shop: Shop) -> None:
+    shop.with_effects(0.07)
+    shop.offer()
+
+
+def seller(shop: Shop) -> None:
+    """The log is that of a `Seller`, whose offers follow what it has learned."""
+    effects(shop)
+    catalog = pd.DataFrame({"item": range(ITEMS), "price": shop.price})
+    live = mnl_gym.Seller(
+        catalog, item="item", features="price", revenue="price", capacity=CAPACITY
+    )
+    for draw in shop.generator.random(shop.visits):
+        items = list((offer := live.offer()).items)
+        pick = np.searchsorted(shop.chances(items, shop.utility[0, items]).cumsum(), draw)
+        live.record(offer.id, [*items, None][pick])
+    shop.collected = live.log
 
 
 def own_shelves(shop: Shop) -> None:
@@ -189,17 +220,18 @@ def chasing_prices(shop: Shop) -> None:
 WORLDS: dict[str, tuple[Callable[[Shop], None], int]] = {
     world.__name__: (world, VISITS)
     for world in (
-        *(exact, effects, traits, nests, mixture, personalised, own_shelves, loyal_usual),
-        *(drift, season, days, position, chasing_prices),
+        *(exact, effects, traits, nests, mixture, personalised),
+        *(price_mixture, small_effects, drift, season, days, position),
+        *(faintly_personalised, own_shelves, loyal_usual, chasing_prices),
     )
-} | {"few_visits": (effects, 600), "few_nests": (nests, 3000), "few_exact": (exact, 5000)}
+} | {"few_visits": (effects, 600), "few_nests": (nests, 3000), "seller": (seller, 2000)}
 
 
 def trial(world: str, seed: int) -> dict[str, float]:
     """One log's outcome. A figure that does not apply is NaN."""
     build, visits = WORLDS[world]
     build(shop := Shop(np.random.default_rng(seed), seed % 2 == 0, visits))
-    log = shop.log()
+    log = shop.log() if shop.collected is None else shop.collected
     best = mnl_gym.recommend(log, CAPACITY, baseline=shop.usual.tolist())
     base, (low, high) = shop.revenue(best.baseline.items), best.uplift_interval
     gain, wins = shop.revenue(best.items) - base, best.verdict == "It beats the baseline."
@@ -208,6 +240,7 @@ def trial(world: str, seed: int) -> dict[str, float]:
         "if it changes": low <= gain <= high if best.items != best.baseline.items else np.nan,
         "revenue covered": best.revenue_interval[0] <= base + gain <= best.revenue_interval[1],
         "false wins": wins and gain <= 0,
+        "large": gain >= LARGE * base,
         "large wins called": wins if gain >= LARGE * base else np.nan,
         "checks pass": best.checks.passed,
         "distrusted": best.distrust is not None,
@@ -223,9 +256,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("worlds", nargs="*", default=list(WORLDS))
     parser.add_argument("--logs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--first-seed", type=int, default=10_000)
     given = parser.parse_args()
     for world in given.worlds:
         seeds = range(given.first_seed, given.first_seed + given.logs)
         means = pd.DataFrame([trial(world, seed) for seed in seeds]).astype(float).mean()
-        print(f"{world:<15}", ", ".join(f"{n} {v:.1%}" for n, v in means.items()), flush=True)
+        print(f"{world:<21}", ", ".join(f"{n} {v:.1%}" for n, v in means.items()), flush=True)

@@ -10,8 +10,9 @@ from scipy.special import stdtrit
 
 from mnl_gym.logs.checks.batches import Basis, sample_of
 from mnl_gym.logs.checks.examine import LIKELY, Examination, busiest
-from mnl_gym.logs.checks.logit import Logit
+from mnl_gym.logs.checks.logit import Departure, Logit
 from mnl_gym.logs.fit import inverse_root
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.noise import Noise
 from mnl_gym.model.arrays import Floats
 from mnl_gym.model.pessimism import RidgeFit
@@ -61,10 +62,12 @@ class LogPosterior:
         # The prior's spread is for a shop that has effects. One without needs no wider errors.
         kept = float(np.interp(exam.chance_of_effects, (_UNLIKELY, LIKELY), (0.01, 1.0))) ** 2
         offsets, doubts = kept * offsets, np.sqrt(kept) * doubts
-        precision = block_diag(prior.precision, np.eye(len(fitted)) / (kept * prior.spread))
-        mean = np.append(prior.mean, np.zeros(len(fitted)))
-        start = np.append(theta, kept * effects[fitted])
-        model = Logit(logged, fitted, offsets, guide=exam.guide)
+        standing = _standing(log)
+        trend = Departure("standing", np.eye(2), lambda b, _: (np.arange(2), standing[b.items]))
+        sizes = np.append(np.full(len(fitted), prior.spread), np.ones(2))
+        precision = block_diag(prior.precision, np.diag(1 / (kept * sizes)))
+        mean, start = np.append(prior.mean, 0 * sizes), np.r_[theta, kept * effects[fitted], 0, 0]
+        model = Logit(logged, fitted, offsets, (trend,), exam.guide)
         return cls(model, *_mode(model, precision, mean, start), precision, mean, doubts, exam)
 
     @classmethod
@@ -94,6 +97,14 @@ class LogPosterior:
     def utilities(self) -> Floats:
         """`(R,)` each logged row's."""
         return self.model.utilities(self.weights)
+
+    @property
+    def effects(self) -> Floats:
+        """`(N,)` the effect of each of the log's items, in a posterior `with_effects`."""
+        model = self.model
+        effects = model.offsets + _standing(self.exam.log) @ self.weights[model.spans[2]]
+        effects[model.fitted] += self.weights[model.spans[1]]
+        return np.asarray(effects[:-1])
 
     @cached_property
     def noises(self) -> list[Noise]:
@@ -126,6 +137,21 @@ class _Unchanged(Basis):
 
     def __call__(self, features: Floats) -> Floats:
         return features
+
+
+def _standing(log: ChoiceLog) -> Floats:
+    """`(N + 1, 2)` what may go with an item's effect, in units that a standard normal slope suits.
+
+    Shops show what sells, and dear items sell less. So an item that was seldom shown must not be
+    taken to sell like those that were shown often, nor a dear one like the cheap.
+    """
+    shown, columns = log.times_shown, np.zeros((len(log.items) + 1, 2))
+    seen = np.flatnonzero(shown > 0)
+    columns[seen, 0] = np.log(shown[seen]) / 2
+    if log.revenues is not None and (usual := np.median(log.revenues[seen])) > 0:
+        columns[seen, 1] = np.log((log.revenues[seen] / usual).clip(min=0.1))
+    columns[seen] -= columns[seen].mean(axis=0)
+    return columns
 
 
 def _mode(model: Logit, precision: Floats, mean: Floats, start: Floats) -> tuple[Floats, Floats]:

@@ -81,9 +81,7 @@ def _with_effects(fit: Fit) -> tuple[Floats, Floats]:
     if basis.replaces_constants:
         return fit.coef, np.zeros(len(log.items))
     posterior = LogPosterior.with_effects(exam)
-    model, weights = posterior.model, posterior.weights[: basis.size]
-    effects = model.offsets[:-1].copy()
-    effects[model.fitted] = posterior.weights[model.spans[1]]
+    weights, effects = posterior.weights[: basis.size], posterior.effects
     theta = basis.coefficients(weights, len(log.names))
     rest = basis(log.features) @ weights - log.features @ theta  # the same for every item
     if not log.purchases_only:

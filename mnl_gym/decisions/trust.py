@@ -25,9 +25,8 @@ _ALLOWANCES = {
 
 
 def allowances(exam: Examination) -> list[str]:
-    """How the figures allow for the checks that failed or came close."""
-    failed = {key for key, name in NAMES.items() if name in exam.checks.failed}
-    return [text for key, text in _ALLOWANCES.items() if key in exam.doubts | failed]
+    """How the figures allow for the checks that failed."""
+    return [text for key, text in _ALLOWANCES.items() if NAMES[key] in exam.checks.failed]
 
 
 def distrust(exam: Examination, crowd: Crowd, item_effects: bool) -> str | None:

@@ -164,3 +164,10 @@ def test_items_beyond_the_dense_ones_keep_their_effects_and_errors(monkeypatch):
     for ours, theirs in zip(mnl_gym.recommend(log, 4).evidence, dense, strict=True):
         assert ours.utility == pytest.approx(theirs.utility, abs=0.02)
         assert ours.stderr == pytest.approx(theirs.stderr, rel=0.1)
+
+
+def test_an_item_that_was_seldom_shown_is_not_taken_to_sell_like_the_rest():
+    env = gym.make("OfflineMNL-v0", instance_seed=0, task="narrow-log-v1").unwrapped
+    env.reset(seed=0)
+    best = mnl_gym.recommend(env.log, 3)
+    assert earns(env.utilities, env.revenues, best.items) > 0.9 * env.best_revenue

@@ -133,7 +133,7 @@ def sample_of(rows: Ints, most: int) -> Ints:
     if len(rows) <= most:
         return rows
     places = np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * len(rows)
-    return rows.take(places.astype(np.int64))
+    return np.asarray(rows[places.astype(np.int64)])
 
 
 def _item_constants(log: ChoiceLog) -> Bools:
