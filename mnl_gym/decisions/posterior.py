@@ -60,7 +60,7 @@ class LogPosterior:
         offsets, doubts = np.append(effects, 0.0), np.sqrt(np.append(variances, prior.spread))
         offsets[fitted] = doubts[fitted] = 0.0
         # The prior's spread is for a shop that has effects. One without needs no wider errors.
-        kept = float(np.interp(exam.chance_of_effects, (_UNLIKELY, LIKELY), (0.01, 1.0))) ** 2
+        kept = float(np.interp(exam.chance_of_effects, (_UNLIKELY, LIKELY), (1e-3, 1.0))) ** 2
         offsets, doubts = kept * offsets, np.sqrt(kept) * doubts
         standing = _standing(log)
         trend = Departure("standing", np.eye(2), lambda b, _: (np.arange(2), standing[b.items]))
