@@ -1,6 +1,5 @@
 """Play one agent through one episode."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter
 from typing import Any
@@ -17,9 +16,6 @@ from mnl_gym.model.jit import compile_clock
 MAX_HORIZON = 50_000_000
 #: The most rounds that wait in the ledger to be filed.
 _CHUNK = 256
-
-Act = Callable[[Observation], Any]
-Update = Callable[[Observation], None]
 
 
 def run(env: gym.Env[Any, Any], agent: Agent, seed: int | None = 0, *, batch: int = 1) -> Run:
@@ -49,11 +45,13 @@ def run(env: gym.Env[Any, Any], agent: Agent, seed: int | None = 0, *, batch: in
     if able.owns_loop and batch == 1:
         with suppress(_EpisodeOver):
             agent.learn(_Stage(env, referee))  # type: ignore[attr-defined]
-    if batch == 1 and not referee.over:
-        referee.serve(agent.act, agent.update, problem.horizon)
     while not referee.over:
+        if batch == 1:
+            agent.update(referee.play(agent.act(referee.obs)))
+            continue
         outcomes: list[Observation] = []
-        referee.serve(agent.act, outcomes.append, batch)
+        while len(outcomes) < batch and not referee.over:
+            outcomes.append(referee.play(agent.act(referee.obs)))
         for outcome in outcomes:
             agent.update(outcome)
     return referee.close()
@@ -71,7 +69,7 @@ class _Referee:
         problem = problem_of(env)
         self.obs, info = env.reset(seed=seed)
         self.over = self.terminated = False
-        self._step, self._agent = env.step, agent
+        self._env, self._step, self._agent = env, env.step, agent
         self._exact = bool(info.get("exact", True))
         self._round, self._horizon = 0, problem.horizon
         self._ledger = Ledger(problem)
@@ -87,31 +85,20 @@ class _Referee:
         self._pause = next(self._pauses)
         self._mark = perf_counter() - compile_clock.seconds
 
-    def serve(self, act: Act, update: Update, customers: int) -> None:
-        """Serve this many customers, or until the episode ends."""
-        last = self._round + customers
-        while self._round < last and not self.over:
-            if self._round == self._pause:
-                self._catch_up()
-            self._play(act, update, min(last, self._pause) - self._round)
-
-    def _play(self, act: Act, update: Update, rounds: int) -> None:
-        """The loop of every round. It uses local names, and leaves all that can wait to a pause."""
-        step, pending, shows_offer = self._step, self._pending, self._shows_offer
-        obs, mark, clock, filled = self.obs, self._mark, compile_clock, len(self._pending)
-        for _ in range(rounds):
-            action = act(obs)
-            seconds = perf_counter() - clock.seconds - mark
-            obs, reward, terminated, truncated, info = step(action)
-            offer = obs["offered"].tolist() if shows_offer else _listed(action)
-            pending += (seconds, reward, info.copy(), offer)
-            mark = perf_counter() - clock.seconds
-            update(obs)
-            if terminated or truncated:
-                break
-        self.obs, self._mark, self.terminated = obs, mark, terminated
-        self._round += (len(pending) - filled) // 4
-        self.over = terminated or truncated or self._round == self._horizon
+    def play(self, action: Any) -> Observation:
+        """Serve one customer. This runs every round, so all that can wait is left to a pause."""
+        seconds = perf_counter() - compile_clock.seconds - self._mark
+        if self._round == self._pause:
+            self._catch_up()
+        obs, reward, terminated, truncated, info = self._step(action)
+        offer = obs["offered"].tolist() if self._shows_offer else _listed(action)
+        self._pending += (seconds, reward, info.copy(), offer)
+        self._round += 1
+        if terminated or truncated or self._round == self._horizon:
+            self.over, self.terminated = True, terminated
+        self.obs = obs
+        self._mark = perf_counter() - compile_clock.seconds
+        return obs  # type: ignore[no-any-return]
 
     def last_reward(self) -> Any:
         return self._pending[-3]
@@ -125,13 +112,11 @@ class _Referee:
         )
 
     def _catch_up(self) -> None:
-        began = perf_counter() - compile_clock.seconds
         if self._round in self._watched:
             self._note_estimate()
         if self._round % _CHUNK == 0:
             self._ledger.file()
         self._pause = next(self._pauses)
-        self._mark += perf_counter() - compile_clock.seconds - began  # not the agent's time
 
     def _note_estimate(self) -> None:
         """Compare the agent's `theta` with the customers' mean taste."""
@@ -167,6 +152,6 @@ class _Stage(gym.Env[Observation, Any]):
         referee = self._referee
         if referee.over:
             raise _EpisodeOver
-        referee.serve(lambda _: action, lambda _: None, 1)
+        obs = referee.play(action)
         truncated = referee.over and not referee.terminated
-        return referee.obs, referee.last_reward(), referee.terminated, truncated, {}
+        return obs, referee.last_reward(), referee.terminated, truncated, {}
