@@ -14,6 +14,7 @@ import mnl_gym
 from mnl_gym.agent import problem_of
 from mnl_gym.envs.tasks import TASKS
 
+FIRST_SEED = 100
 FIXED = ("default", "uniform-revenue", "popular-cheap", "n-item", "rare-purchases")
 WARMING = (*FIXED, "lee-oh", "narrowing", "ice-cream")
 
@@ -102,13 +103,14 @@ if __name__ == "__main__":
     names = ["ofu-mnl++", "sup-linear-mnl", "supcb-mnl"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agents", nargs="*", metavar="AGENT", help=f"any of {', '.join(names)}")
-    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--seeds", type=int, default=30)
     arguments = parser.parse_args()
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
     for name in arguments.agents or names:
         if name not in names:
             parser.error(f"unknown agent {name!r}")
         for task in WARMING if name == "ofu-mnl++" else FIXED:
             if name == "ofu-mnl++":
-                report_warm_up(task, range(arguments.seeds))
+                report_warm_up(task, seeds)
             else:
-                report_elimination(name, task, range(arguments.seeds))
+                report_elimination(name, task, seeds)

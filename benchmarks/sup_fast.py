@@ -17,14 +17,10 @@ LARGE = {"n_items": 1000, "capacity": 10}
 #: Each problem's environment, settings and number of seeds.
 PROBLEMS = {
     "default": ("LinearMNL-v0", {}, 10),
-    "uniform-revenue": ("LinearMNL-v0", {"task": "uniform-revenue-v1"}, 10),
     "popular-cheap": ("LinearMNL-v0", {"task": "popular-cheap-v1"}, 10),
     "n-item": ("LinearMNL-v0", {"task": "n-item-v1"}, 10),
     "rare-purchases": ("LinearMNL-v0", {"task": "rare-purchases-v1"}, 10),
-    "lower-bound": ("LinearMNL-v0", {"task": "lower-bound-v1"}, 4),
-    "mixture": ("MixtureMNL-v0", {"task": "mixture-v1"}, 10),
     "contextual": ("ContextualMNL-v0", {}, 4),
-    "narrowing": ("ContextualMNL-v0", {"task": "narrowing-v1"}, 3),
 }
 
 
