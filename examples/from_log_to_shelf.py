@@ -1,4 +1,4 @@
-"""From a shop's log to a fitted model, a recommended shelf and a simulator.
+"""From a shop's log to a checked model, a recommended shelf and a simulator.
 
 The log is simulated, by data/make_simulated_shop.py.
 """
@@ -20,6 +20,10 @@ log = mnl_gym.read_log(
 )
 fit = mnl_gym.fit(log)
 print(fit.summary(), end="\n\n")
+print(fit.check().summary(), end="\n\n")
+
+train, test = log.split(0.2, seed=0)
+print(f"Held-out log-likelihood: {mnl_gym.fit(train).score(test):.1f}", end="\n\n")
 
 best = mnl_gym.recommend(
     log,
@@ -27,11 +31,12 @@ best = mnl_gym.recommend(
     catalog=data / "simulated_catalog.csv",
     catalog_revenue="margin",
     must_include=["house"],
+    at_most={"roast": 2},
 )
 print(best.summary(), end="\n\n")
 
 print(mnl_gym.evaluate(log, ["breakfast", "sumatra", "ethiopia"]).summary(), end="\n\n")
 
 shop = mnl_gym.simulator(fit, capacity=4, horizon=2000)
-regret = mnl_gym.run(shop, agents.make("ofu-mnl++", shop)).regret.sum()
+regret = mnl_gym.run(shop, agents.make("adaptive", shop)).regret.sum()
 print(f"Learning this shop online would cost {regret:.0f} over 2,000 visits.")
