@@ -239,18 +239,13 @@ def _range_notes(
 
 def _values(table: Table, design: Design, name: str, unknown: dict[int, str]) -> list[Any]:
     """A catalogue's column. A category that the log lacks is noted, and given a stand-in."""
-    found: list[Any]
-    if name in design.numeric:
-        numbers, codes = np.unique(table.numbers(name), return_inverse=True)
-        found = numbers.tolist()
-    else:
-        codes, found = table.labels(name)
-    if name in design.levels:
-        places = match(found, design.levels[name])
-        for at in np.flatnonzero(places[codes] < 0).tolist():
-            unknown[at] = f"the log never shows {name} = {found[codes[at]]!r}"
-        found = [design.levels[name][max(k, 0)] for k in places]
-    return [found[k] for k in codes]
+    stated = design.cells(table, name)
+    if name not in design.levels:
+        return list(stated.tolist())
+    column, new = design.recoded(name, stated)
+    for at in np.flatnonzero(new).tolist():
+        unknown[at] = f"the log never shows {name} = {stated[at : at + 1].tolist()[0]!r}"
+    return list(column.tolist())
 
 
 def _default_notes(log: ChoiceLog, names: Iterable[str]) -> list[str]:

@@ -56,7 +56,7 @@ class Examination:
         self.usual = _usual(self.offers, baseline)
         #: By check, the terms that the log wants, and the prior precisions of their weights.
         self.remedies: dict[str, list[tuple[Departure, Floats]]] = {}
-        self.doubts: set[str] = set()  #: the checks that called for a remedy
+        self.doubts: set[str] = set()  #: the checks that failed in a way that matters
         self._found: dict[str, Check] = {}
         self._times = times(log)
 
@@ -74,11 +74,8 @@ class Examination:
         self._check_dispersion(utilities)
         if self.chance_of_effects < LIKELY and "items" not in self.doubts:
             model = Logit(self.logged, model.fitted[:0], 0 * model.offsets)
-            precision, weights, self.guide = (
-                _WEAK * np.eye(len(theta)),
-                theta,
-                (theta, model.offsets),
-            )
+            precision, weights = _WEAK * np.eye(len(theta)), theta
+            self.guide = theta, model.offsets
         self._check_departures(model, precision, weights, shares)
         usual = self.logged.usual == 0
         self.checks = Checks.of(self._found, panels(log, shares, usual, self._times))
@@ -120,6 +117,7 @@ class Examination:
         # An effect that rests on a few sales would carry their luck into the terms made from it.
         effects[fitted] = weights[d:]
         sure = np.maximum(sold, expected) >= 30 * self.noises[0].scale
+        #: The θ and effects whose predictions the further terms are made from.
         self.guide = weights[:d], np.append(effects * sure, 0.0)
         return model, precision, weights, curvature
 
@@ -211,6 +209,7 @@ class Examination:
         }
 
         def take_on(check: str) -> tuple[Ints, Floats]:
+            """Note the check's terms as a remedy. Returns their places and prior precision."""
             own = pending.pop(check)
             places, precisions, _ = scores.sizes([spans[each.name] for each in own])
             ends = np.cumsum([each.root.shape[1] for each in own])
@@ -241,6 +240,7 @@ class Examination:
     def _stands_apart(
         self, model: Logit, scores: Scores, own: list[slice], company: list[slice]
     ) -> bool:
+        """Whether the log wants these terms even after those for ordinary substitution."""
         if min(scores.test(span).p_value() for span in own) > _AUDIENCE:
             return False
         if count := sum(span.stop - span.start for span in company):
