@@ -29,7 +29,7 @@ class Bridge(gym.Env[Flat, Any]):
         self.problem, self.shop, self._scaling = problem, Shop(problem), scaling
         self.action_space = spaces.MultiDiscrete([problem.n_items + 1] * problem.capacity)
         self._flat = FlatObservation(self)  # type: ignore[arg-type]  # it reads only `problem`
-        self.observation_space = self._flat.observation_space
+        self.observation_space = spaces.Box(-1.0, 1.0, self._flat.observation_space.shape)
         self._bounds = np.append(np.full(problem.dim, problem.feature_bound), problem.revenue_bound)
         self.actions = actions(self) if actions else None
         if self.actions:
@@ -39,7 +39,7 @@ class Bridge(gym.Env[Flat, Any]):
         """The catalogue in `FlatObservation`'s layout, standardised if there is a scaling."""
         features, revenues, self._rules = self.shop.catalogue(obs)
         if self._scaling is None:
-            self._last = self._flat.observation(obs)
+            self._last: Flat = self._flat.observation(obs)
             return self._last
         rows = np.concatenate((features, revenues[:, None]), axis=1) / self._bounds
         if new_customer or self._scaling.count == 0:
