@@ -47,7 +47,7 @@ nav:
 
 validation:
   anchors: warn
-  nav: {not_found: info}
+  nav: {omitted_files: warn}
 
 markdown_extensions:
   - pymdownx.highlight

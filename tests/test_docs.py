@@ -25,6 +25,8 @@ BLOCK = re.compile(
     r'```(?P<language>\w*)(?: title="(?P<file>.+)")?\n(?P<text>(?:.*\n)*?)```',
     re.MULTILINE,
 )
+#: A line of shell, which goes on for as long as a double quote is open.
+COMMAND = re.compile(r'(?:"[^"]*"|.)+')
 #: Commands that install or that need a clone. CI runs them itself, or they are long studies.
 NEEDS_A_CLONE = re.compile(r"^(make|pip|source|python3? (-m venv|benchmarks/))", re.MULTILINE)
 
@@ -88,7 +90,7 @@ def test_blocks_that_are_not_run_name_real_commands_options_and_scripts(page):
             compile(block.text, page.name, "exec")
         if block.language != "sh" or block.runs:
             continue
-        for line in block.text.replace("\\\n", " ").splitlines():
+        for line in COMMAND.findall(block.text.replace("\\\n", " ")):
             match shlex.split(line, comments=True):
                 case ["mnl-gym", command, *words]:
                     known = {"--help"}
