@@ -46,6 +46,8 @@ PLAN_GROWTH = 0.03
 LARGEST_SIGMA = 1.0
 #: A shop that outlives its horizon expects as many customers again, and at least this many.
 OPEN_ENDED = 10_000
+#: Some outcomes never come. Each time that others do, this share of the rest is still expected.
+STILL_AWAITED = 0.9
 
 
 class Adaptive:
@@ -95,7 +97,7 @@ class Adaptive:
         """The estimate behind the latest plan."""
         if self._posterior is None:
             return np.zeros(self._problem.dim)
-        return self._posterior.basis @ self._posterior.belief.theta
+        return self._posterior.theta
 
     def fit(self, log: "ChoiceLog") -> Self:
         """Learn from past customers, in the order of the log.
@@ -126,7 +128,7 @@ class Adaptive:
         if planning:
             self._plan(features, revenues, rules)
         if planning or not self._problem.fixed_design:
-            self._utilities = _index(features @ self._basis, *self._outlook)
+            self._utilities = _index(self._terms(features), *self._outlook)
         if best is None:
             offer = optimum(self._utilities, revenues, rules, self._shop.outside, 0.0)
         else:
@@ -153,14 +155,14 @@ class Adaptive:
             self._posterior.add(customers(*shown, sizes, np.array(slots), outside))
             self._unread.clear()
             np.add.at(self._waiting, shown[0], -1.0)
-            self._waiting = 0.9 * np.maximum(self._waiting, 0.0)  # some outcomes never come
+            self._waiting = STILL_AWAITED * np.maximum(self._waiting, 0.0)
         return self._posterior
 
     def _plan(self, features: Floats, revenues: Floats, rules: Rules) -> None:
         p, posterior = self._problem, self._caught_up(features, revenues)
-        centred = features @ posterior.basis
+        terms = posterior.terms(features)
         if not p.fixed_design:
-            posterior.survey(centred, revenues)
+            posterior.survey(terms, revenues)
         served = max(self._round, posterior.visits)
         remaining = p.horizon - self._round if self._round < p.horizon else max(served, OPEN_ENDED)
         buying = (posterior.sales + 1) / (posterior.visits + 2)
@@ -168,19 +170,19 @@ class Adaptive:
         self._plan_length = 1 + int(min(PLAN_GROWTH * served, longest))
 
         belief, prior = posterior.belief, posterior.prior
-        utilities = centred @ belief.theta + belief.effects
+        utilities = terms @ belief.theta + belief.effects
         rivals = _competition(utilities, revenues, rules, self._shop.outside)
         # The unanswered offers will soon have taught something, so explore elsewhere meanwhile.
         shape = _after(
             self._waiting,
-            centred,
+            terms,
             utilities,
             rivals,
             belief.curvature,
             prior.precision,
             prior.spread,
         )
-        noise = self._sampling * self._generator.standard_normal(p.dim + 1 + p.n_items)
+        noise = self._sampling * self._generator.standard_normal(terms.shape[1] + 1 + p.n_items)
         plan = (
             belief.theta,
             belief.effects,
@@ -190,7 +192,7 @@ class Adaptive:
             float(remaining),
             self._optimism,
         )
-        self._basis, self._outlook = posterior.basis, plan
+        self._terms, self._outlook = posterior.terms, plan
 
 
 @kernel
@@ -238,7 +240,7 @@ def _index(
     utilities, errors = matvec(features, theta), draw(shape, features, noise)
     for i, deviation in enumerate(deviations(shape, features)):
         utilities[i] += effects[i]
-        chance = min(math.exp(utilities[i] - rivals), 0.25)
+        chance = min(math.exp(utilities[i] - rivals), 0.25)  # an outcome's variance is no more
         sigma = min(deviation, LARGEST_SIGMA)
         learnable = math.log1p(remaining * chance * sigma**2 / 5)
         utilities[i] += sigma * (optimism * learnable + errors[i] / (deviation + 1e-12))

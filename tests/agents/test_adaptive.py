@@ -31,6 +31,22 @@ def test_one_dear_item_that_never_sells_is_given_up(dear):
     assert play(gym.make("LinearMNL-v0", horizon=15_000, **shop)).late_loss < 0.15
 
 
+@pytest.mark.parametrize("appeal", [-20.0, 0.0])
+def test_dear_items_that_no_feature_tells_apart_are_judged_by_their_sales(appeal):
+    prices = np.append(np.linspace(10, 50, 32), np.linspace(2_000, 9_000, 8))
+    features = np.column_stack([np.ones(40), np.sin(np.arange(40))])
+    shop = {"features": features, "revenues": prices, "theta": [-3.0, 0.5], "capacity": 4}
+    env = gym.make("LinearMNL-v0", item_effects=appeal * (prices > 50), **shop)
+    assert play(env).late_loss < 0.15
+
+
+def test_a_timestamp_is_not_taken_for_the_intercept():
+    prices, times = np.linspace(10, 60, 20), 1.7e9 + 60.0 * np.arange(2_000)[:, None]
+    features = np.stack(np.broadcast_arrays(1.0, prices, times), axis=2)
+    env = gym.make("ContextualMNL-v0", features=features, revenues=prices, theta=[-1, -0.05, 0])
+    assert play(env).late_loss < 0.15
+
+
 def test_finds_the_appeal_that_the_features_miss():
     def late_loss(**options):
         return np.mean([play(task("hidden-appeal", k), k, **options).late_loss for k in range(2)])

@@ -94,6 +94,16 @@ def test_the_oldest_unanswered_offers_are_dropped_and_not_counted():
     assert len(seller.log) == 1
 
 
+def test_sales_alone_are_not_learned_from_in_silence():
+    seller = small(CATALOG.assign(product=range(5)), must_include=[0])
+    with pytest.raises(ValueError, match="give None"):
+        seller.record(seller.offer().id, False)
+    for _ in range(1_000):
+        seller.record(seller.offer().id, 0)
+    with pytest.warns(UserWarning, match="only sales"):
+        seller.offer()
+
+
 def test_a_new_catalogue_keeps_what_was_learned_and_what_was_shown():
     seller = small(capacity=1)
     serve(seller, 600)
@@ -120,6 +130,8 @@ def test_keeps_the_rules_as_far_as_stock_allows():
     seller.record((empty := seller.offer([])).id)
     assert empty.items == []
     assert {len(offer.items) for offer in serve(small(min_items=3), 200, "kona")} == {3}
+    seller.update_catalog(CATALOG.replace("medium", "city"))
+    assert "house" in seller.offer().items
     with pytest.raises(ValueError, match="too slow"):
         small(at_most={"roast": 1, "price": 1})
     with pytest.raises(ValueError, match="no offer keeps"):
@@ -146,15 +158,15 @@ def test_a_loaded_seller_goes_on_as_the_saved_one_does(tmp_path):
     loaded = Seller.load(tmp_path / "shop")
     for each in (seller, loaded):
         each.record(waiting.id, "house")
-    assert serve(loaded, 50) == serve(seller, 50)
+    assert [offer.items for offer in serve(loaded, 50)] == [o.items for o in serve(seller, 50)]
     np.testing.assert_array_equal(loaded.log.row_revenues, seller.log.row_revenues)
     assert len(loaded.log) == 251
 
 
 def test_an_offer_lost_in_a_crash_is_not_taken_for_another(tmp_path):
     (seller := small()).save(tmp_path / "shop")
-    lost, restored = seller.offer(["kona"]), Seller.load(tmp_path / "shop")
-    restored.offer(["java"])
+    lost, restored = seller.offer(), Seller.load(tmp_path / "shop")
+    assert restored.offer().items == lost.items
     with pytest.raises(ValueError, match="unknown offer"):
         restored.record(lost.id)
 

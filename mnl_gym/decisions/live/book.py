@@ -1,16 +1,16 @@
 """`Book`: the offers made, their outcomes, and which of those are ready to be learned from."""
 
 import heapq
-import zlib
+import warnings
 from collections import OrderedDict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from mnl_gym.model.arrays import Ints
 
-#: An id is the offer's number, and then six digits that depend on its items. A seller restored from
-#: an older file counts from where that file stopped, and must not mistake a lost offer for its own.
-CHECK = 1_000_000
+#: An id is the offer's number, and then a stamp of six digits. A seller restored from an older file
+#: counts on from where that file stopped, and takes a new stamp to tell lost offers from its own.
+STAMPS = 1_000_000
 #: No-purchases wait for at most this many offers for a later sale to be recorded.
 PATIENCE = 500
 NOTHING, UNANSWERED = -1, -2
@@ -33,8 +33,10 @@ class Book:
     both a sale and a no-purchase have overtaken them.
     """
 
-    def __init__(self, max_unanswered: int, made: int = 0, entries: Iterable[Entry] = ()) -> None:
-        self.max_unanswered, self.made = max_unanswered, made
+    def __init__(
+        self, max_unanswered: int, stamp: int, made: int = 0, entries: Iterable[Entry] = ()
+    ) -> None:
+        self.max_unanswered, self._stamp, self.made = max_unanswered, stamp % STAMPS, made
         self._unanswered: OrderedDict[int, Entry] = OrderedDict()
         self._answered: dict[int, Entry] = {}
         self._held: list[int] = []  # a heap of the answered ids that were not yet released
@@ -47,7 +49,7 @@ class Book:
     def add(self, version: int, places: Ints) -> int:
         """Note a new offer, and return its id. Past the limit, the oldest unanswered one goes."""
         self.made += 1
-        id_ = self.made * CHECK + zlib.crc32(places.tobytes(), version) % CHECK
+        id_ = self.made * STAMPS + self._stamp
         self._unanswered[id_] = Entry(id_, version, places, UNANSWERED)
         if len(self._unanswered) > self.max_unanswered:
             self._unanswered.popitem(last=False)
@@ -75,6 +77,12 @@ class Book:
 
     def release(self) -> list[Entry]:
         """The outcomes that have become ready since the last call."""
+        if len(self._held) >= 1_000 and not self._last_nothing:
+            warnings.warn(
+                "only sales have been recorded, and nothing can be learned from them until visits "
+                "with no purchase are too: record(offer.id, None)",
+                stacklevel=3,
+            )
         last, entries = self._last_ready(), []
         while self._held and self._held[0] <= last:
             entries.append(self._answered[heapq.heappop(self._held)])
@@ -92,8 +100,6 @@ class Book:
         return [*self.answered(), *self._unanswered.values()]
 
     def _last_ready(self) -> int:
-        first_unanswered = next(iter(self._unanswered), (self.made + 1) * CHECK)
-        overtaken = min(
-            self._last_nothing, max(self._last_sale, self._last_nothing - PATIENCE * CHECK)
-        )
-        return max(first_unanswered, overtaken)
+        first_unanswered = next(iter(self._unanswered), (self.made + 1) * STAMPS)
+        sales_are_in = max(self._last_sale, self._last_nothing - PATIENCE * STAMPS)
+        return max(first_unanswered, min(self._last_nothing, sales_are_in))

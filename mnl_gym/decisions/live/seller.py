@@ -2,6 +2,7 @@
 
 import math
 import threading
+import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -87,8 +88,10 @@ class Seller:
             "min_items": whole("min_items", min_items, 0),
             "at_most": {column: _counts(most) for column, most in (at_most or {}).items()},
         }
-        book = Book(whole("max_unanswered", max_unanswered))
-        self._start(History(whole("seed", seed, 0), rules, log, [items], book))
+        seed = whole("seed", seed, 0)
+        stamp = zlib.crc32(f"{seed} {len(log or ())}".encode())
+        book = Book(whole("max_unanswered", max_unanswered), stamp)
+        self._start(History(seed, rules, log, [items], book))
 
     def offer(self, available: Iterable[Hashable] | None = None) -> Offer:
         """The offer for the next visitor.
@@ -210,6 +213,8 @@ class Seller:
 
 def _slot(bought: Hashable, shown: list[Hashable], labels: Sequence[Hashable]) -> int:
     """Where `bought`, in any spelling that the catalogue allows, is among those `shown`; or -1."""
+    if isinstance(bought, bool | np.bool_):  # False would pass for the label 0
+        return -1
     if bought not in shown and (place := match([bought], labels)[0]) >= 0:
         bought = labels[place]
     return shown.index(bought) if bought in shown else -1

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ class Shelf:
         rules: the keywords of `shop_rules`.
     """
 
-    def __init__(self, versions: Sequence[Items], log: ChoiceLog, rules: Mapping[str, Any]) -> None:
+    def __init__(self, versions: Sequence[Items], log: ChoiceLog, rules: dict[str, Any]) -> None:
         self._versions, today, count = list(versions), versions[-1], len(log.items)
         self._numbers = [match(each.labels, log.items) for each in versions]
         self._features = {len(versions) - 1: today.features}
@@ -39,6 +40,10 @@ class Shelf:
             for each, numbers in zip(versions, self._numbers, strict=True):
                 groups.update(zip(numbers.tolist(), each.groups[column], strict=True))
             self.known.groups[column] = [groups.get(k, "") for k in range(count)]
+            most = rules["at_most"][column]
+            if len(versions) > 1 and isinstance(most, dict):  # a value that it names may be gone
+                there = match(list(most), list(set(groups.values()))) >= 0
+                rules = rules | {"at_most": {column: dict(compress(most.items(), there))}}
         self.rules = shop_rules(self.known, **rules)
         if not self.rules.quick:
             raise ValueError(

@@ -1,5 +1,6 @@
 """A seller as one file. It holds what happened, and not what was learned from it."""
 
+import secrets
 from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any
@@ -75,5 +76,5 @@ def load_history(path: str | PathLike[str]) -> History:
             Entry(id_, version, places[end - size : end], slot)
             for (id_, version, size, slot), end in zip(arrays["offers"].tolist(), ends, strict=True)
         )
-        book = Book(header["max_unanswered"], header["made"], entries)
+        book = Book(header["max_unanswered"], secrets.randbits(32), header["made"], entries)
         return History(header["seed"], header["rules"], past, versions, book)

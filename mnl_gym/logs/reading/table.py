@@ -113,7 +113,7 @@ class Table:
     def groups(self, names: Sequence[str]) -> Ints:
         """Number the distinct combinations of some id columns, in order of appearance."""
         found = map(self._identifiers, names)
-        parts = [pd.factorize(np.array(values, object))[0][codes] for codes, values in found]
+        parts = [pd.factorize(np.fromiter(values, object))[0][codes] for codes, values in found]
         return combine(parts, sort=False)
 
     def items(self, names: Sequence[str]) -> tuple[Ints, tuple[Hashable, ...]]:

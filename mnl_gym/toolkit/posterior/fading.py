@@ -23,8 +23,8 @@ def merged(
     exposure, so an item that never sold is still known only from above.
 
     `blur` is a variance by which each utility may have moved since, as θ moved by `blur * unit`.
-    It shrinks each row's counts to those that would leave that much more doubt. What a row loses
-    says nothing more about θ, but it still speaks of the item's effect.
+    n expected sales leave a variance of 1/n, so each row's counts shrink by 1 / (1 + blur n). What
+    a row loses says nothing more about θ, but `lasting` keeps it for the item's effect.
     """
     _, expected, sold, expected_idle, idle = predicted(evidence, 0, end, theta, effects)
     items, means, totals, bought, scatter, pull = _by_item(
@@ -42,10 +42,10 @@ def merged(
             lasting[i, column] = evidence.lasting[i, column] / (
                 1.0 + FASHION * blur * evidence.lasting[i, 0]
             )
-    kept = 1.0 / (1.0 + blur * expected_idle)
-    visits, exposures = kept * idle, np.empty(len(items))
+    idle_kept = 1.0 / (1.0 + blur * expected_idle)
+    visits, exposures = idle_kept * idle, np.empty(len(items))
     # Exposures are relative to that of buying nothing, where there is such a thing.
-    base = evidence.outside - math.log(kept * expected_idle + 1e-200)
+    base = evidence.outside - math.log(idle_kept * expected_idle + 1e-200)
     base = base if evidence.outside > -math.inf else 0.0
     for k, i in enumerate(items):
         kept = 1.0 / (1.0 + blur * totals[k])
@@ -58,17 +58,17 @@ def merged(
     starts = np.zeros(2, np.int64)
     starts[1] = len(items)
     return Evidence(
-        means,
-        items,
-        np.arange(len(items)),
-        exposures,
-        bought,
-        starts,
-        np.full(1, visits),
-        scatter,
-        pull,
-        lasting,
-        evidence.outside,
+        features=means,
+        items=items,
+        cells=np.arange(len(items)),
+        exposures=exposures,
+        bought=bought,
+        starts=starts,
+        visits=np.full(1, visits),
+        scatter=scatter,
+        pull=pull,
+        lasting=lasting,
+        outside=evidence.outside,
     )
 
 

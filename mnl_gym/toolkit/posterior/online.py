@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mnl_gym.model.arrays import Floats
+from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.toolkit.posterior.belief import Belief, believe
 from mnl_gym.toolkit.posterior.evidence import Evidence, joined, no_evidence, predicted
 from mnl_gym.toolkit.posterior.fading import merged
@@ -27,6 +27,8 @@ FIRST_SALES = 40
 WINDOW = 2_000
 #: The most rows from which the prior takes the units of features that change.
 SAMPLE = 1_000
+#: An item is very dear if it earns over this many times the median.
+DEAR = 3.0
 
 
 @dataclass
@@ -40,7 +42,9 @@ class _Memory:
 class Posterior:
     """What is known of θ and of each item's effect. Its methods trust their arguments.
 
-    Beliefs are about centred features, `features @ basis`.
+    Beliefs are about `terms`: the features, centred, and then each item's dearness. That is the
+    log of its first revenue over `DEAR` times the median, or else 0. Its coefficient lets very dear
+    items fail together, where no feature tells them apart, and not drag the others down with them.
 
     Args:
         features: `(N, d)` the catalogue.
@@ -61,15 +65,17 @@ class Posterior:
         forgetting: bool = True,
         learn_prior: bool = True,
     ) -> None:
-        self.basis = centring(features)
-        centred = features @ self.basis
+        self._basis = np.pad(centring(features), ((0, 0), (0, 1)))
+        ordinary = DEAR * np.median(revenues[revenues > 0]) if revenues.any() else 1.0
+        self._dearness = np.log(np.maximum(revenues / ordinary, 1.0))
+        centred = self.terms(features)[:, :-1]
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
-        self.prior = Prior(centred, revenues, outside)
+        self.prior = Prior(centred, revenues, outside, extra=1, item_effects=item_effects)
         self.sales = self.visits = 0.0
-        self._item_effects, self._rates = item_effects, RATES if forgetting else RATES[:1]
+        self._rates = RATES if forgetting else RATES[:1]
         self._next_lesson = 0.0 if learn_prior else np.inf
-        evidence = no_evidence(features.shape[1], outside)
-        belief = self._believe(evidence, self.prior.mean, np.zeros(len(features)))
+        evidence = no_evidence(features.shape[1] + 1, outside)
+        belief = believe(evidence, self.prior, self.prior.mean, np.zeros(len(features)))
         self._leader = _Memory(0.0, 0.0, evidence, belief)
         self._memories = [self._leader]
 
@@ -78,8 +84,20 @@ class Posterior:
         """The belief of the memory that has forecast best."""
         return self._leader.belief
 
-    def survey(self, centred: Floats, revenues: Floats) -> None:
+    @property
+    def theta(self) -> Floats:
+        """That belief's θ, for the features as they were given."""
+        return self._basis @ self.belief.theta
+
+    def terms(self, features: Floats, items: Ints | slice = slice(None)) -> Floats:
+        """`(n, d + 1)` from the features of these items; by default, of the whole catalogue."""
+        terms = features @ self._basis
+        terms[:, -1] = self._dearness[items]
+        return terms
+
+    def survey(self, terms: Floats, revenues: Floats) -> None:
         """Note a catalogue whose features change, in case it shows more of their range."""
+        centred = terms[:, :-1]
         low = np.minimum(self._range[0], centred.min(axis=0))
         high = np.maximum(self._range[1], centred.max(axis=0))
         rows, earned = (part[:SAMPLE] for part in self._sample)
@@ -91,7 +109,7 @@ class Posterior:
 
     def add(self, new: Evidence) -> None:
         """Learn from more customers, in the order in which they came."""
-        new = new._replace(features=new.features @ self.basis)
+        new = new._replace(features=self.terms(new.features, new.items))
         sales = np.append(0.0, new.bought.cumsum())[new.starts]
         # A long stretch is taken in parts, since tastes may have changed within it.
         edges = [0, len(new.visits)]
@@ -115,7 +133,9 @@ class Posterior:
         for rate in self._rates[len(self._memories) :]:
             self._memories.append(replace(self._leader, rate=rate, score=-LEAD))
         for memory in self._memories:
-            memory.score -= predicted(new, begin, end, *memory.belief[:2])[0]
+            memory.score -= predicted(new, begin, end, memory.belief.theta, memory.belief.effects)[
+                0
+            ]
         self._leader = leader = max(self._memories, key=lambda memory: memory.score)
         for memory in self._memories:
             if memory.score < leader.score - LEAD:
@@ -131,9 +151,4 @@ class Posterior:
             early = merged(old, 2 * offers // 3, theta, effects, 0.0, self.prior.unit)
             old = joined(early, old, 2 * offers // 3, offers, n_items)
         memory.evidence = joined(old, new, begin, end, n_items)
-        memory.belief = self._believe(memory.evidence, theta, effects)
-
-    def _believe(self, evidence: Evidence, theta: Floats, effects: Floats) -> Belief:
-        if not self._item_effects:
-            self.prior.spread = 1e-12
-        return believe(evidence, self.prior, theta, effects)
+        memory.belief = believe(memory.evidence, self.prior, theta, effects)

@@ -39,41 +39,38 @@ class Prior:
         rows: `(n, d)` features that are typical of the catalogue.
         revenues: `(n,)` their revenues, or None.
         outside: the utility of buying nothing.
+        extra: how many more entries θ has after the features'. Each is standard normal.
+        item_effects: if false, `spread` stays next to 0.
     """
 
-    def __init__(self, rows: Floats, revenues: Floats | None, outside: float) -> None:
-        none = np.zeros((rows.shape[1], 0))
+    def __init__(
+        self,
+        rows: Floats,
+        revenues: Floats | None,
+        outside: float,
+        extra: int = 0,
+        item_effects: bool = True,
+    ) -> None:
+        none = np.zeros((rows.shape[1] + extra, 0))
         self._slopes = _Part(SPREAD, SPREAD_WEIGHT, SPREAD, none)
         self._trend = _Part(TREND, TREND_WEIGHT, TREND, none)
         self._level = outside + LEVEL if outside > -np.inf else 0.0
+        self._extra, self._item_effects = extra, item_effects
         self.rescale(rows, revenues)
         self.spread = self._mean_spread(np.zeros(len(EFFECT_SIZES)))
 
     def rescale(self, rows: Floats, revenues: Floats | None) -> None:
         """Take the features' units from these rows. The learned variances stay."""
-        self._constant = constant = constant_of(rows)
-        gaps = np.abs(rows - np.median(rows, axis=0) * constant.any())
-        steps = np.array([np.median(gap[gap > 0]) if gap.any() else np.inf for gap in gaps.T])
-        varies = np.isfinite(steps)
-        # A few far items must not set the scale, or the prior would call all the others alike.
-        distance = np.sum((gaps / steps) ** 2, axis=1)
-        usual = distance <= np.quantile(distance, 0.9)
-        centre = rows[usual].mean(axis=0) * constant.any()
-        deviation = np.sqrt(np.mean((rows[usual] - centre) ** 2, axis=0))
-        scale = np.where(varies, np.maximum(deviation, steps / 2), _sizes(rows))
-        # Each feature explains an equal share of the variance, and none moves the centre's utility.
-        root = np.diag(1 / scale) / np.sqrt(np.sum(varies * (deviation / scale) ** 2) or 1.0)
-        self._slopes.root = root = root - np.outer(constant, centre @ root)
-        self.unit: Floats = root @ root.T  #: θ's covariance, for utilities of variance 1
-        self.mean: Floats = constant * self._level
-        if revenues is not None:
-            ordinary = revenues <= 2 * np.quantile(revenues, 0.9)
-            own = revenues[ordinary]
-            if np.ptp(own) > 0:
-                trend = _nearest(rows[ordinary], (own - own.mean()) / own.std())
-                self._trend.root = trend[:, None]
-                self.mean -= ELASTICITY * own.std() / own.mean() * trend
-        guess = np.sqrt(EFFECT_GUESS / (varies.sum() + 1))
+        constant = constant_of(rows)
+        root, varying = _unit_slopes(rows, constant)
+        trend, dispersion = _revenue_trend(rows, revenues)
+        padded = np.eye(len(constant) + self._extra, len(constant))
+        self._constant = padded @ constant
+        self._slopes.root, self._trend.root = padded @ root, padded @ trend[:, None]
+        self.mean: Floats = padded @ (self._level * constant - ELASTICITY * dispersion * trend)
+        #: θ's covariance, if utilities had a variance of 1 across items
+        self.unit: Floats = self._slopes.root @ self._slopes.root.T
+        guess = np.sqrt(EFFECT_GUESS / (varying + 1))
         self._log_odds = -(np.log(EFFECT_SIZES / guess) ** 2) / 2
         self._assemble()
 
@@ -98,6 +95,8 @@ class Prior:
         self._assemble()
 
     def _mean_spread(self, log_evidence: Floats) -> float:
+        if not self._item_effects:
+            return 1e-12
         log_odds = log_evidence + self._log_odds
         return float(np.average(EFFECT_SIZES, weights=np.exp(log_odds - log_odds.max())) ** 2)
 
@@ -105,12 +104,46 @@ class Prior:
         covariance = LEVEL_DEVIATION**2 * np.outer(self._constant, self._constant)
         for part in self._slopes, self._trend:
             covariance += part.variance * part.root @ part.root.T
+        extra = np.arange(len(covariance) - self._extra, len(covariance))
+        covariance[extra, extra] = 1.0
         size = np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
         self.precision: Floats = np.linalg.inv(covariance / size) / size
 
 
+def _unit_slopes(rows: Floats, constant: Floats) -> tuple[Floats, int]:
+    """R such that θ = R z, for a standard normal z, spreads the utilities with a variance of 1.
+
+    Each feature that varies explains an equal share, and none moves the typical item's utility.
+    Also returns how many vary.
+    """
+    gaps = np.abs(rows - np.median(rows, axis=0) * constant.any())
+    steps = np.array([np.median(gap[gap > 0]) if gap.any() else np.inf for gap in gaps.T])
+    varies = np.isfinite(steps)
+    # A few far items must not set the scale, or the prior would call all the others alike.
+    distance = np.sum((gaps / steps) ** 2, axis=1)
+    usual = rows[distance <= np.quantile(distance, 0.9)]
+    centre = usual.mean(axis=0) * constant.any()
+    deviation = np.sqrt(np.mean((usual - centre) ** 2, axis=0))
+    scale = np.where(varies, np.maximum(deviation, steps / 2), _sizes(rows))
+    root = np.diag(1 / scale) / np.sqrt(np.sum(varies * (deviation / scale) ** 2) or 1.0)
+    return root - np.outer(constant, centre @ root), int(varies.sum())
+
+
+def _revenue_trend(rows: Floats, revenues: Floats | None) -> tuple[Floats, float]:
+    """The θ that best predicts standardised revenue, and revenue's deviation over its mean."""
+    if revenues is not None:
+        ordinary = revenues <= 2 * np.quantile(revenues, 0.9)
+        if np.ptp(own := revenues[ordinary]) > 0:
+            return _nearest(rows[ordinary], (own - own.mean()) / own.std()), own.std() / own.mean()
+    return np.zeros(rows.shape[1]), 0.0
+
+
 def constant_of(rows: Floats) -> Floats:
-    """The θ that gives every row a utility of 1, or zeros if there is none."""
+    """A θ that gives every row a utility of 1, or zeros if there is none."""
+    # Of several constant columns, such as 1 and today's date, the one nearest 1 is the intercept.
+    if len(steady := np.flatnonzero((rows == rows[0]).all(axis=0) & (rows[0] != 0))):
+        column = steady[np.abs(np.log(np.abs(rows[0, steady]))).argmin()]
+        return np.where(np.arange(rows.shape[1]) == column, 1 / rows[0, column], 0.0)
     theta = _nearest(rows, np.ones(len(rows)))
     theta[np.abs(theta) * _sizes(rows) < 1e-6] = 0.0
     return theta if np.allclose(rows @ theta, 1.0) else np.zeros(len(theta))
