@@ -27,8 +27,8 @@ FIRST_SALES = 40
 WINDOW = 2_000
 #: The most rows from which the prior takes the units of features that change.
 SAMPLE = 1_000
-#: An item is very dear if it earns over this many times the median.
-DEAR = 3.0
+#: Items that earn less than this share of the median are all taken to be equally cheap.
+CHEAP = 0.4
 
 
 @dataclass
@@ -42,9 +42,9 @@ class _Memory:
 class Posterior:
     """What is known of θ and of each item's effect. Its methods trust their arguments.
 
-    Beliefs are about `terms`: the features, centred, and then each item's dearness. That is the
-    log of its first revenue over `DEAR` times the median, or else 0. Its coefficient lets very dear
-    items fail together, where no feature tells them apart, and not drag the others down with them.
+    Beliefs are about `terms`: the features, centred, and then each item's dearness, the log of its
+    revenue over the median. So dear items can fail together even if no feature tells their price,
+    and do not drag the others down with them.
 
     Args:
         features: `(N, d)` the catalogue.
@@ -66,11 +66,10 @@ class Posterior:
         learn_prior: bool = True,
     ) -> None:
         self._basis = np.pad(centring(features), ((0, 0), (0, 1)))
-        ordinary = DEAR * np.median(revenues[revenues > 0]) if revenues.any() else 1.0
-        self._dearness = np.log(np.maximum(revenues / ordinary, 1.0))
+        self._dearness, self._surveys = _dearness(revenues), 0
         centred = self.terms(features)[:, :-1]
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
-        self.prior = Prior(centred, revenues, outside, extra=1, item_effects=item_effects)
+        self.prior = Prior(centred, revenues, outside, dearness=True, item_effects=item_effects)
         self.sales = self.visits = 0.0
         self._rates = RATES if forgetting else RATES[:1]
         self._next_lesson = 0.0 if learn_prior else np.inf
@@ -97,6 +96,8 @@ class Posterior:
 
     def survey(self, terms: Floats, revenues: Floats) -> None:
         """Note a catalogue whose features change, in case it shows more of their range."""
+        self._surveys += 1
+        self._dearness += (_dearness(revenues) - self._dearness) / self._surveys  # a running mean
         centred = terms[:, :-1]
         low = np.minimum(self._range[0], centred.min(axis=0))
         high = np.maximum(self._range[1], centred.max(axis=0))
@@ -152,3 +153,8 @@ class Posterior:
             old = joined(early, old, 2 * offers // 3, offers, n_items)
         memory.evidence = joined(old, new, begin, end, n_items)
         memory.belief = believe(memory.evidence, self.prior, theta, effects)
+
+
+def _dearness(revenues: Floats) -> Floats:
+    typical = np.median(revenues[revenues > 0]) if revenues.any() else 1.0
+    return np.log(np.maximum(revenues / typical, CHEAP))

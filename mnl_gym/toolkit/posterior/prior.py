@@ -13,7 +13,7 @@ SPREAD, SPREAD_WEIGHT = 0.8, 4.0
 TREND, TREND_WEIGHT = 0.16, 1.0
 #: The first guess at that trend: an item that is 1% dearer sells this many percent less. Were it 0,
 #: a very dear item would be expected to earn so much that no number of refusals could rule it out.
-ELASTICITY = 1.0
+ELASTICITY = 0.5
 #: The typical item's utility less that of buying nothing, where the features can express it.
 LEVEL, LEVEL_DEVIATION = -2.0, 2.5
 #: The standard deviations of the item effects that are weighed against each other.
@@ -39,7 +39,8 @@ class Prior:
         rows: `(n, d)` features that are typical of the catalogue.
         revenues: `(n,)` their revenues, or None.
         outside: the utility of buying nothing.
-        extra: how many more entries θ has after the features'. Each is standard normal.
+        dearness: whether θ has one more entry, for log revenue. Its mean is -1, at which every
+            item would earn alike, and its variance is 1.
         item_effects: if false, `spread` stays next to 0.
     """
 
@@ -48,14 +49,14 @@ class Prior:
         rows: Floats,
         revenues: Floats | None,
         outside: float,
-        extra: int = 0,
+        dearness: bool = False,
         item_effects: bool = True,
     ) -> None:
-        none = np.zeros((rows.shape[1] + extra, 0))
+        none = np.zeros((rows.shape[1] + dearness, 0))
         self._slopes = _Part(SPREAD, SPREAD_WEIGHT, SPREAD, none)
         self._trend = _Part(TREND, TREND_WEIGHT, TREND, none)
         self._level = outside + LEVEL if outside > -np.inf else 0.0
-        self._extra, self._item_effects = extra, item_effects
+        self._dearness, self._item_effects = dearness, item_effects
         self.rescale(rows, revenues)
         self.spread = self._mean_spread(np.zeros(len(EFFECT_SIZES)))
 
@@ -64,10 +65,11 @@ class Prior:
         constant = constant_of(rows)
         root, varying = _unit_slopes(rows, constant)
         trend, dispersion = _revenue_trend(rows, revenues)
-        padded = np.eye(len(constant) + self._extra, len(constant))
+        padded = np.eye(len(constant) + self._dearness, len(constant))
         self._constant = padded @ constant
         self._slopes.root, self._trend.root = padded @ root, padded @ trend[:, None]
         self.mean: Floats = padded @ (self._level * constant - ELASTICITY * dispersion * trend)
+        self.mean[len(constant) :] = -1.0
         #: θ's covariance, if utilities had a variance of 1 across items
         self.unit: Floats = self._slopes.root @ self._slopes.root.T
         guess = np.sqrt(EFFECT_GUESS / (varying + 1))
@@ -104,8 +106,8 @@ class Prior:
         covariance = LEVEL_DEVIATION**2 * np.outer(self._constant, self._constant)
         for part in self._slopes, self._trend:
             covariance += part.variance * part.root @ part.root.T
-        extra = np.arange(len(covariance) - self._extra, len(covariance))
-        covariance[extra, extra] = 1.0
+        if self._dearness:
+            covariance[-1, -1] = 1.0
         size = np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
         self.precision: Floats = np.linalg.inv(covariance / size) / size
 
