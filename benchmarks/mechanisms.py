@@ -14,7 +14,7 @@ import mnl_gym
 from mnl_gym.agent import problem_of
 from mnl_gym.envs.tasks import TASKS
 
-FIRST_SEED = 100
+FIRST_SEED = 200
 FIXED = ("default", "uniform-revenue", "popular-cheap", "n-item", "rare-purchases")
 WARMING = (*FIXED, "lee-oh", "narrowing", "ice-cream")
 

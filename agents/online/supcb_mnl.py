@@ -68,11 +68,11 @@ def theory(problem: Problem, kappa: float | None) -> Constants:
 # is proportional to threshold / radius, and the best assortment survives only a margin of at least
 # 0.3 times that. A ridge of 0.3 can eliminate it where purchases are rare. The grid keeps to all.
 TUNED = Constants(
-    radius=2.6, threshold=2.45, margin=0.31, rounds=0, burn_in=0.17, ridge=0.03, unit_free=True
+    radius=2.6, threshold=2.63, margin=0.33, rounds=0, burn_in=0.17, ridge=0.03, unit_free=True
 )
 GRID = [
     {"radius": radius, "threshold": threshold, "ridge": ridge}
-    for radius, threshold in ((1.3, 1.22), (2.6, 2.45), (5.2, 4.9))
+    for radius, threshold in ((1.3, 1.32), (2.6, 2.63), (5.2, 5.26))
     for ridge in (0.01, 0.03, 0.1)
 ]
 
