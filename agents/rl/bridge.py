@@ -47,8 +47,9 @@ class Bridge(gym.Env[Flat, Any]):
         rows = self._scaling.standardise(rows)
         if self.problem.availability:
             rows = np.column_stack((rows, obs["available"]))
-        self._last = rows.astype(np.float32).ravel()
-        return self._last
+        flat: Flat = rows.astype(np.float32).ravel()
+        self._last = flat
+        return flat
 
     def offer(self, action: Any) -> Ints:
         """The items of an action, less any that the rules forbid, as `MlpPolicy` may pick."""
