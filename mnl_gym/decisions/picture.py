@@ -65,7 +65,7 @@ def _items(axes: Axes, result: "Recommendation") -> None:
             color=colour,
             label=f"{name}: {100 * offer.expected_revenue:,.1f} in all",
         )
-        texts = [f"{100 * share:.3g} sold at {e.revenue:,.5g}" for _, e, share in own]
+        texts = [f"{100 * share:.3g} sales × {e.revenue:,.5g}" for _, e, share in own]
         axes.bar_label(bars, texts, padding=4, fontsize=8)
     slots = dict(zip(result.items, result.slots, strict=False))
     names = [
