@@ -21,8 +21,6 @@ from mnl_gym.experiments.statistics import estimate
 
 ONLINE = ["adaptive", *PUBLISHED, "sup-linear-mnl-fast", "greedy", "top-revenue", "random"]
 OFFLINE = ["lcb-mle", "lcb-mle-v2", "pasta", "rank-breaking", "greedy", "top-revenue", "random"]
-#: Generic RL is slow and far behind, so it plays two seeds.
-RL = {"shop": ["ppo"], "online": ["ppo", "a2c", "dqn", "sac"]}
 #: The seeds played by the end of each stage.
 STAGES = {"shop": (6, 18, 48), "online": (8, 20, 60), "unseen": (4, 12, 30)}
 
@@ -87,8 +85,8 @@ def main() -> None:
     stages = (3,) if flags.quick else STAGES[suite]
     runs = pd.concat(race(task, names, stages, out, jobs=jobs) for task in tasks)
     print_margin(runs)
-    if suite in RL and not flags.quick:
-        generic = (play(task, RL[suite], range(2), out / "rl", jobs=jobs) for task in tasks)
+    if suite != "unseen" and not flags.quick:  # generic RL is slow and far behind
+        generic = (play(task, ["ppo"], range(2), out / "rl", jobs=jobs) for task in tasks)
         runs = pd.concat([runs, *generic])
     runs.to_csv(out / f"{suite}.csv", index=False)
     draw(*standings(runs), out / f"{suite}.png")
