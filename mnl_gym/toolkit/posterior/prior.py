@@ -13,7 +13,7 @@ SPREAD, SPREAD_WEIGHT = 0.8, 4.0
 TREND, TREND_WEIGHT = 0.16, 1.0
 #: The first guess at that trend: an item that is 1% dearer sells this many percent less. Were it 0,
 #: a very dear item would be expected to earn so much that no number of refusals could rule it out.
-ELASTICITY = 0.5
+ELASTICITY = 1.0
 #: The typical item's utility less that of buying nothing, where the features can express it.
 LEVEL, LEVEL_DEVIATION = -2.0, 2.5
 #: The standard deviations of the item effects that are weighed against each other.
@@ -65,10 +65,11 @@ class Prior:
         constant = constant_of(rows)
         root, varying = _unit_slopes(rows, constant)
         trend, dispersion = _revenue_trend(rows, revenues)
+        elasticity = ELASTICITY / 2 if self._dearness else ELASTICITY  # dearness has its own guess
         padded = np.eye(len(constant) + self._dearness, len(constant))
         self._constant = padded @ constant
         self._slopes.root, self._trend.root = padded @ root, padded @ trend[:, None]
-        self.mean: Floats = padded @ (self._level * constant - ELASTICITY * dispersion * trend)
+        self.mean: Floats = padded @ (self._level * constant - elasticity * dispersion * trend)
         self.mean[len(constant) :] = -1.0
         #: θ's covariance, if utilities had a variance of 1 across items
         self.unit: Floats = self._slopes.root @ self._slopes.root.T
