@@ -104,6 +104,15 @@ def test_figures_have_short_titles_one_legend_and_the_tables_numbers(report):
     assert sorted(set(corners[corners[:, 0] == 40, 1])) == pytest.approx(row.interval)
 
 
+def test_regret_that_goes_negative_keeps_a_linear_axis():
+    markets = ["LinearMNL-v0[theta_norm=0.3,stock=5]", "LinearMNL-v0[theta_norm=0.3]"]
+    roster = ["oracle", "top-revenue", "random"]
+    results = mnl_gym.compare(markets, roster, settings={"horizon": 60}, seeds=3)
+    assert results.rows[0].curves("regret")[1].mean(axis=0).min() < 0
+    stocked, plain = mnl_gym.draw_figures(results, measures=[])["regret"].axes
+    assert (stocked.get_yscale(), plain.get_yscale()) == ("linear", "symlog")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

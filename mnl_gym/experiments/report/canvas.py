@@ -110,10 +110,14 @@ class Canvas:
         return figure, axes
 
     def scale_scores(self, axes: list[Axes], which: Literal["x", "y"], spans: list["Span"]) -> None:
-        """Give every panel the same kind of axis. "auto" is logarithmic if a third are wide."""
+        """Give the panels one kind of axis. "auto" is logarithmic if a third of them are wide.
+
+        Even then it leaves linear a panel that goes below zero, as regret can with stock.
+        """
         wide = 3 * sum(span.is_wide for span in spans) >= len(spans)
-        logarithmic = wide if self.scale == "auto" else self.scale != "linear"
         for panel, span in zip(axes, spans, strict=True):
+            by_default = wide and not span.goes_negative
+            logarithmic = by_default if self.scale == "auto" else self.scale != "linear"
             _scale(panel, which, span, logarithmic and span.smallest > 0)
 
 
@@ -131,9 +135,15 @@ class Span:
         return float(min(_positive(self.means), default=0.0))
 
     @property
+    def goes_negative(self) -> bool:
+        return len(_positive(-np.concatenate((self.means, self.ends)))) > 0
+
+    @property
     def is_wide(self) -> bool:
         positive = _positive(self.compared)
-        return len(positive) > 0 and bool(positive.max() > 20 * positive.min())
+        if len(positive) == 0 or self.goes_negative:
+            return False
+        return bool(positive.max() > 20 * positive.min())
 
 
 def text_width(texts: Sequence[str]) -> float:
@@ -184,9 +194,10 @@ def _scale(panel: Axes, which: Literal["x", "y"], span: Span, logarithmic: bool)
     else:  # a mean of zero or less has no logarithm, so the axis is linear around zero
         threshold = 10.0 ** floor(log10(span.smallest))
         set_scale = panel.set_xscale if which == "x" else panel.set_yscale
-        set_scale("symlog", linthresh=threshold, linscale=0.4)
+        set_scale("symlog", linthresh=threshold, linscale=0.9 if span.goes_negative else 0.4)
         decades = threshold * 10.0 ** np.arange(0, 12, 1 if most < 1e5 * threshold else 2)
-        axis.set_major_locator(FixedLocator([*-decades, 0, *decades]))
+        ticks = np.outer(decades, (1, 3) if max(most, -least) < 10 * threshold else (1,)).ravel()
+        axis.set_major_locator(FixedLocator([*-ticks, 0, *ticks]))
         panel.set(**{f"{which}lim": (1.2 * min(least, -threshold / 8), 1.2 * min(high, 4 * most))})
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(plain_tick))
