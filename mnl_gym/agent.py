@@ -9,11 +9,13 @@ from importlib.metadata import entry_points
 from typing import Any, Protocol, Self
 
 import gymnasium as gym
+from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 from mnl_gym.user_files import explain, import_source
 
 Observation = dict[str, Any]
+AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
 #: What `tune` searches: every combination of some options' values, or a list of settings.
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Any]]
 
@@ -103,9 +105,16 @@ class Abilities:
         )
 
 
-def problem_of(env: gym.Env[Any, Any]) -> Problem:
-    """An environment's `problem`, or that of the outermost wrapper that has its own."""
-    problem = env.get_wrapper_attr("problem") if env.has_wrapper_attr("problem") else None
+def attribute_of(env: AnyEnv, name: str) -> Any:
+    """An environment's attribute, or that of the outermost wrapper that has its own; or None."""
+    if isinstance(env, gym.Env):
+        return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+    return getattr(env.unwrapped if isinstance(env, VectorEnv) else env, name, None)
+
+
+def problem_of(env: AnyEnv) -> Problem:
+    """The `problem` that an agent in this environment gets."""
+    problem = attribute_of(env, "problem")
     if not isinstance(problem, Problem):
         raise ValueError(f"{env} needs an attribute `problem` that is a mnl_gym.Problem")
     return problem
@@ -139,7 +148,7 @@ def find_agent(name: str) -> Factory:
 
 
 def make_agent(
-    name: str | Factory, env: gym.Env[Any, Any] | Problem, seed: int | None = 0, **options: Any
+    name: str | Factory, env: AnyEnv | Problem, seed: int | None = 0, **options: Any
 ) -> Agent:
     """Build an agent.
 
@@ -152,9 +161,9 @@ def make_agent(
     factory = find_agent(name) if isinstance(name, str) else name
     check_options(name, factory, options)
     if Abilities.of(factory).needs_truth:
-        if isinstance(env, Problem) or not env.has_wrapper_attr("truth"):
+        options["truth"] = None if isinstance(env, Problem) else attribute_of(env, "truth")
+        if options["truth"] is None:
             raise Unsupported("this agent needs an environment with an attribute `truth`")
-        options["truth"] = env.get_wrapper_attr("truth")
     return factory(env if isinstance(env, Problem) else problem_of(env), seed=seed, **options)
 
 

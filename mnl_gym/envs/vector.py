@@ -15,7 +15,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from mnl_gym.agent import Observation
+from mnl_gym.agent import Observation, problem_of
 from mnl_gym.envs.actions import INVALID, as_items, bad_action
 from mnl_gym.envs.customers import serve
 from mnl_gym.envs.market import ROUNDING, Info, Market, wrong_benchmark
@@ -51,7 +51,9 @@ def make_vector(
     if first is market and market.is_plain:
         return VectorMarket(market, count, mode, length)
     make = partial(gym.make, env_id, max_episode_steps, **keywords)
-    return SyncVectorEnv([make] * count, autoreset_mode=mode)
+    copies = SyncVectorEnv([make] * count, autoreset_mode=mode)
+    copies.problem = problem_of(first)  # type: ignore[attr-defined]
+    return copies
 
 
 vector_linear = partial(make_vector, "LinearMNL-v0")

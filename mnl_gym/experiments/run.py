@@ -6,8 +6,17 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv
 
-from mnl_gym.agent import Abilities, Agent, Observation, Problem, Unsupported, problem_of
+from mnl_gym.agent import (
+    Abilities,
+    Agent,
+    Observation,
+    Problem,
+    Unsupported,
+    attribute_of,
+    problem_of,
+)
 from mnl_gym.experiments.ledger import Ledger, Run, checkpoints
 from mnl_gym.model.arrays import Floats, whole
 from mnl_gym.model.jit import compile_clock
@@ -32,6 +41,10 @@ def run(env: gym.Env[Any, Any], agent: Agent, seed: int | None = 0, *, batch: in
     Raises:
         Unsupported: if the agent cannot learn from this replay, or from late outcomes.
     """
+    if isinstance(env, VectorEnv):
+        raise ValueError("run plays one environment, from gym.make, and not a vector of them")
+    if isinstance(agent, str | type):
+        raise ValueError(f"run takes a built agent, as agents.make returns, not {agent!r}")
     problem, able, name = problem_of(env), Abilities.of(agent), type(agent).__name__
     check_horizon(problem)
     if whole("batch", batch) > 1 and not able.late_outcomes:
@@ -69,7 +82,7 @@ class _Referee:
         problem = problem_of(env)
         self.obs, info = env.reset(seed=seed)
         self.over = self.terminated = False
-        self._env, self._step, self._agent = env, env.step, agent
+        self._step, self._agent = env.step, agent
         self._exact = bool(info.get("exact", True))
         self._round, self._horizon = 0, problem.horizon
         self._ledger = Ledger(problem)
@@ -78,7 +91,7 @@ class _Referee:
         offered = self.obs.get("offered") if isinstance(self.obs, dict) else None
         self._shows_offer = problem.controls_offers and isinstance(offered, np.ndarray)
 
-        self._truth = env.get_wrapper_attr("truth") if env.has_wrapper_attr("truth") else None
+        self._truth = attribute_of(env, "truth")
         self._watched = set(checkpoints(problem.horizon).tolist())
         self._misses: dict[int, Floats] = {}  # the estimate less the truth, by round
         self._pauses = iter(sorted({*self._watched, *range(_CHUNK, problem.horizon, _CHUNK)}))
@@ -123,7 +136,7 @@ class _Referee:
         # Users' agents may keep anything under this name, and users' markets may have no theta.
         with suppress(Exception):
             estimate = self._agent.theta  # type: ignore[attr-defined]
-            taste = self._truth.weights @ self._truth.theta  # type: ignore[union-attr]
+            taste = self._truth.weights @ self._truth.theta
             if np.shape(estimate) == taste.shape:
                 self._misses[self._round] = np.asarray(estimate, np.float64) - taste
 

@@ -6,6 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 
+import agents
 from mnl_gym.envs.tasks import ONLINE_TASKS
 from mnl_gym.envs.vector import VectorMarket
 
@@ -177,3 +178,10 @@ def test_refuses_misuse():
     for count in (0, 10**9):
         with pytest.raises(ValueError, match="num_envs"):
             gym.make_vec(IDS[0], count)
+
+
+@pytest.mark.parametrize("env_id", IDS)
+def test_an_agent_can_be_built_for_a_copy(env_id):
+    envs = gym.wrappers.vector.RecordEpisodeStatistics(gym.make_vec(env_id, COPIES, **SMALL))
+    problem = agents.make(lambda problem, seed: problem, envs)
+    assert problem == envs.unwrapped.problem == gym.make(env_id, **SMALL).unwrapped.problem

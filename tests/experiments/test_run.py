@@ -201,3 +201,11 @@ def test_the_error_of_theta_is_against_the_mean_taste():
     assert errors == pytest.approx({t: np.hypot(t, 3) for t in range(1, 31)})
     assert mnl_gym.run(env, Fixed()).theta_error == {}
     assert mnl_gym.run(make(), Guesses()).theta_error == {}
+
+
+def test_says_what_it_takes_in_place_of_a_name_a_class_or_a_vector():
+    for agent in ("random", Fixed):
+        with pytest.raises(ValueError, match="built agent"):
+            mnl_gym.run(make(), agent)
+    with pytest.raises(ValueError, match="one environment"):
+        mnl_gym.run(gym.make_vec("LinearMNL-v0", 2), Fixed())
