@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mnl_gym.logs.archive import write
+from mnl_gym.logs.archive import reading, write
 from mnl_gym.model.arrays import Floats, Ints, floats, indices, positive, probability, whole
 from mnl_gym.model.likelihood import Choices
 from mnl_gym.model.seeds import stream
@@ -175,9 +175,10 @@ class ChoiceLog:
         Args:
             path: the file.
         """
-        from mnl_gym.logs.store import load_log
+        from mnl_gym.logs.store import VERSION, unpack
 
-        return load_log(path)
+        with reading(path, "log", VERSION) as parts:
+            return cls(**unpack(*parts))
 
     @classmethod
     def from_arrays(

@@ -1,16 +1,16 @@
-"""A log as an archive's header and arrays."""
+"""A log's fields as an archive's header and arrays, and back."""
 
 import zipfile
 from dataclasses import asdict
 from os import PathLike
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from mnl_gym.logs.archive import Arrays, Header, labels_of, reading
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.archive import Arrays, Header, labels_of
 from mnl_gym.logs.reading.design import Design
+from mnl_gym.model.arrays import Floats
 from mnl_gym.model.likelihood import Choices
 
 #: Version 2 added `data.forced`, sparse features, `columns`, `panels` and fields of the design.
@@ -39,7 +39,14 @@ _MAPPINGS = {"columns": "F", "panels": "n"}
 _TUPLES = ("items", "names", "varying", "notes")
 
 
-def pack(log: ChoiceLog) -> tuple[Header, Arrays]:
+class _Log(Protocol):
+    """A `ChoiceLog`. Its other fields are read with `vars`; this one is worked out on demand."""
+
+    @property
+    def features(self) -> Floats: ...
+
+
+def pack(log: _Log) -> tuple[Header, Arrays]:
     """A log as an archive's header and arrays."""
     fields: dict[str, Any] = vars(log) | {"features": log.features}
     data, design = fields["data"], fields["design"]
@@ -70,13 +77,8 @@ def is_saved_log(path: str | PathLike[str]) -> bool:
         return "header.npy" in archive.namelist()
 
 
-def load_log(path: str | PathLike[str]) -> ChoiceLog:
-    with reading(path, "log", VERSION) as parts:
-        return unpack(*parts)
-
-
-def unpack(header: Header, arrays: Arrays) -> ChoiceLog:
-    """Kernels do not check their indices, so a file's arrays must be seen to fit together."""
+def unpack(header: Header, arrays: Arrays) -> dict[str, Any]:
+    """The keywords of `ChoiceLog`. Kernels check no indices, so the arrays are checked here."""
     sizes = {"N": len(header["items"]), "d": len(header["names"])}
     kind: type
     for name, array in arrays.items():
@@ -119,4 +121,4 @@ def unpack(header: Header, arrays: Arrays) -> ChoiceLog:
     fields: dict[str, Any] = {"row_revenues": None, "revenues": None} | arrays
     fields |= {name: tuple(header[name]) for name in _TUPLES}
     design = Design(**header["design"]) if header["design"] else None
-    return ChoiceLog(**fields, data=Choices(**parts, outside=outside), design=design)
+    return fields | {"data": Choices(**parts, outside=outside), "design": design}

@@ -15,7 +15,7 @@ from mnl_gym.agent import Problem, find_agent
 from mnl_gym.decisions.live.book import NOTHING, Book, Entry
 from mnl_gym.decisions.live.past import continuing
 from mnl_gym.decisions.live.shelf import Shelf
-from mnl_gym.decisions.live.storage import History, load_history, save_history
+from mnl_gym.decisions.live.storage import SellerState, load_state, save_state
 from mnl_gym.decisions.rules import Counts, Labels, rule_columns
 from mnl_gym.logs.items import Items, log_of
 from mnl_gym.logs.log import ChoiceLog
@@ -91,7 +91,7 @@ class Seller:
         seed = whole("seed", seed, 0)
         stamp = zlib.crc32(f"{seed} {len(log or ())}".encode())
         book = Book(whole("max_unanswered", max_unanswered), stamp)
-        self._start(History(seed, rules, log, [items], book))
+        self._start(SellerState(seed, rules, log, [items], book))
 
     def offer(self, available: Iterable[Hashable] | None = None) -> Offer:
         """The offer for the next visitor.
@@ -100,7 +100,7 @@ class Seller:
             available: the labels of the items in stock; by default all are.
         """
         with self._lock:
-            shelf, book, versions = self._shelf, self._history.book, self._history.versions
+            shelf, book, versions = self._shelf, self._state.book, self._state.versions
             on_sale = shelf.on_sale(available)
             for entry in book.release():
                 self._agent.update(self._observation(entry))
@@ -117,10 +117,10 @@ class Seller:
             bought: the label of the item bought, or None if the visitor bought nothing.
         """
         with self._lock:
-            book, slot = self._history.book, NOTHING
+            book, slot = self._state.book, NOTHING
             entry = book.unanswered(whole("offer_id", offer_id, 0))
             if bought is not None:
-                labels = self._history.versions[entry.version].labels
+                labels = self._state.versions[entry.version].labels
                 shown = [labels[k] for k in entry.places.tolist()]
                 if (slot := _slot(bought, shown, labels)) < 0:
                     raise ValueError(
@@ -136,15 +136,15 @@ class Seller:
             catalog: the whole catalogue, with the same columns as before.
         """
         with self._lock:
-            last = self._history.versions[-1]
+            last = self._state.versions[-1]
             items = Items.read(catalog, like=last.design, groups=list(last.groups))
-            self._learn_afresh([*self._history.versions, items])
+            self._learn_afresh([*self._state.versions, items])
 
     @property
     def log(self) -> ChoiceLog:
         """The starting log, and then every offer with an outcome, in the order they were made."""
         with self._lock:
-            return self._log(self._history.versions, self._history.book.answered())
+            return self._log(self._state.versions, self._state.book.answered())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one versioned file. A failure leaves any earlier file as it was.
@@ -153,8 +153,8 @@ class Seller:
             path: the file, under any name.
         """
         with self._lock:
-            save_history(self._history, path)
-            self._learn_afresh(self._history.versions)  # as `load` does, so that both go on alike
+            save_state(self._state, path)
+            self._learn_afresh(self._state.versions)  # as `load` does, so that both go on alike
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -164,21 +164,21 @@ class Seller:
             path: the file.
         """
         seller = cls.__new__(cls)
-        seller._start(load_history(path))
+        seller._start(load_state(path))
         return seller
 
-    def _start(self, history: History) -> None:
-        self._history, self._lock = history, threading.Lock()
-        self._learn_afresh(history.versions)
+    def _start(self, state: SellerState) -> None:
+        self._state, self._lock = state, threading.Lock()
+        self._learn_afresh(state.versions)
 
     def _learn_afresh(self, versions: list[Items]) -> None:
         """Give the whole log to a new agent. If `versions` is refused, nothing changes."""
-        history, book = self._history, self._history.book
+        state, book = self._state, self._state.book
         log = self._log(versions, book.ready())
-        shelf = Shelf(versions, log, history.rules)
+        shelf = Shelf(versions, log, state.rules)
         problem = Problem(
             n_items=len(log.items),
-            capacity=min(history.rules["capacity"], len(log.items)),
+            capacity=min(state.rules["capacity"], len(log.items)),
             dim=len(log.names),
             horizon=1,  # `adaptive` takes a shop that outlives its horizon to have no end in sight
             fixed_design=True,
@@ -189,16 +189,16 @@ class Seller:
             theta_bound=None,
             availability=True,
         )
-        seed = int(stream(history.seed, "seller").integers(2**31)) + book.made
+        seed = int(stream(state.seed, "seller").integers(2**31)) + book.made
         agent: Any = find_agent("adaptive")(problem, seed)
-        self._agent, self._shelf, history.versions = agent.fit(log), shelf, versions
+        self._agent, self._shelf, state.versions = agent.fit(log), shelf, versions
         book.release()
 
     def _log(self, versions: list[Items], entries: Sequence[Entry]) -> ChoiceLog:
         version = np.array([entry.version for entry in entries], np.int64)
         slots = np.array([entry.slot for entry in entries], np.int64)
         offers = [entry.places for entry in entries]
-        return log_of(versions, version, offers, slots, self._history.past)
+        return log_of(versions, version, offers, slots, self._state.past)
 
     def _observation(self, entry: Entry) -> dict[str, Any]:
         items, features = self._shelf.as_shown(entry.version, entry.places)

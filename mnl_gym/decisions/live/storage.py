@@ -18,7 +18,7 @@ FORMAT, VERSION = "mnl-gym seller", 1
 
 
 @dataclass
-class History:
+class SellerState:
     """All that a seller is made from."""
 
     seed: int
@@ -28,16 +28,16 @@ class History:
     book: Book
 
 
-def save_history(history: History, path: str | PathLike[str]) -> None:
-    book, entries = history.book, history.book.entries()
+def save_state(state: SellerState, path: str | PathLike[str]) -> None:
+    book, entries = state.book, state.book.entries()
     header: Header = {
         "format": FORMAT,
         "version": VERSION,
-        "seed": history.seed,
-        "rules": history.rules,
+        "seed": state.seed,
+        "rules": state.rules,
         "max_unanswered": book.max_unanswered,
         "made": book.made,
-        "design": asdict(history.versions[-1].design),
+        "design": asdict(state.versions[-1].design),
         "catalogues": [
             {
                 "labels": v.labels,
@@ -45,7 +45,7 @@ def save_history(history: History, path: str | PathLike[str]) -> None:
                 "revenues": v.revenues.tolist(),
                 "groups": v.groups,
             }
-            for v in history.versions
+            for v in state.versions
         ],
     }
     offers = [(e.id, e.version, len(e.places), e.slot) for e in entries]
@@ -53,13 +53,13 @@ def save_history(history: History, path: str | PathLike[str]) -> None:
         "offers": np.array(offers, np.int64).reshape(-1, 4),
         "places": np.concatenate([np.zeros(0, np.int64), *(e.places for e in entries)]),
     }
-    if history.past is not None:
-        header["past"], own = pack(history.past)
+    if state.past is not None:
+        header["past"], own = pack(state.past)
         arrays |= {f"past/{name}": array for name, array in own.items()}
     write(path, header, arrays)
 
 
-def load_history(path: str | PathLike[str]) -> History:
+def load_state(path: str | PathLike[str]) -> SellerState:
     with reading(path, "seller", VERSION) as (header, arrays):
         design, past = Design(**header["design"]), None
         versions = [
@@ -70,11 +70,11 @@ def load_history(path: str | PathLike[str]) -> History:
         ]
         if "past" in header:
             own = {n.removeprefix("past/"): a for n, a in arrays.items() if n.startswith("past/")}
-            past = unpack(header["past"], own)
+            past = ChoiceLog(**unpack(header["past"], own))
         places, ends = arrays["places"], arrays["offers"][:, 2].cumsum().tolist()
         entries = (
             Entry(id_, version, places[end - size : end], slot)
             for (id_, version, size, slot), end in zip(arrays["offers"].tolist(), ends, strict=True)
         )
         book = Book(header["max_unanswered"], secrets.randbits(32), header["made"], entries)
-        return History(header["seed"], header["rules"], past, versions, book)
+        return SellerState(header["seed"], header["rules"], past, versions, book)

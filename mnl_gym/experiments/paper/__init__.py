@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mnl_gym.experiments.compare import Progress
 from mnl_gym.experiments.paper.burn_in import table2, table3
-from mnl_gym.experiments.paper.gaps import EXPERIMENTS, PAPER_AGENTS, offline_table, read_entries
+from mnl_gym.experiments.paper.gaps import EXPERIMENTS, PAPER_AGENTS, offline_table, read_players
 from mnl_gym.experiments.paper.reproduction import Reproduction
 from mnl_gym.experiments.paper.slides import SLIDES
 from mnl_gym.model.arrays import whole
@@ -43,12 +43,12 @@ def reproduce(
         seeds = 10 if name in SLIDES else 200
     if whole("seeds", seeds) > MAX_SEEDS:
         raise ValueError(f"seeds may be at most {MAX_SEEDS:,}, not {seeds:,}")
-    entries = read_entries(agents or PAPER_AGENTS)
+    players = read_players(agents or PAPER_AGENTS)
     jobs, progress = jobs if jobs == -1 else whole("jobs", jobs), progress or (lambda *_: None)
     if name in SLIDES:
         if agents:
             raise ValueError("agents are for Tables 4 to 7; the slides have their own")
         return SLIDES[name](seeds, jobs, progress)
     if name in EXPERIMENTS:
-        return offline_table(name, entries, seeds, progress, jobs=jobs, isolate=isolate)
+        return offline_table(name, players, seeds, progress, jobs=jobs, isolate=isolate)
     return table2(seeds, jobs, progress) if name == "table2" else table3()

@@ -81,7 +81,7 @@ EXPERIMENTS = {
 }
 
 
-class Entry(NamedTuple):
+class Player(NamedTuple):
     """One agent with one set of constants."""
 
     label: str
@@ -90,9 +90,9 @@ class Entry(NamedTuple):
     offline: bool  #: whether it is handed the whole log, and does not play the replay
 
 
-def read_entries(agents: Sequence[str]) -> list[Entry]:
+def read_players(agents: Sequence[str]) -> list[Player]:
     """A published agent plays with both sets of constants, and any other as it is."""
-    entries = []
+    players = []
     for label in dict.fromkeys(agents):
         (found,) = read_entrants(label)
         factory, options = found.entrant.factory, dict(found.entrant.options)
@@ -104,26 +104,26 @@ def read_entries(agents: Sequence[str]) -> list[Entry]:
             agent = (
                 (FromWholeLog, {"factory": factory, "options": own}) if offline else (label, own)
             )
-            entries.append(Entry(label, column, agent, offline))
-    return entries
+            players.append(Player(label, column, agent, offline))
+    return players
 
 
 def offline_table(
-    name: str, entries: list[Entry], seeds: int, progress: Progress, **how: Any
+    name: str, players: list[Player], seeds: int, progress: Progress, **how: Any
 ) -> Reproduction:
     """One of `EXPERIMENTS`. `how` goes to `compare`."""
     experiment = EXPERIMENTS[name]
-    others = [entry for entry in entries if entry.label not in PAPER_AGENTS]
+    others = [player for player in players if player.label not in PAPER_AGENTS]
     if seeds > 1:  # one seed first, so that an agent that cannot play is refused at once
         _play(experiment, others, 1, lambda *_: None, how)
-    played = _play(experiment, entries, seeds, progress, how)
+    played = _play(experiment, players, seeds, progress, how)
     rows = []
     for place, (setting, printed) in enumerate(experiment.paper.items()):
-        figures: dict[str, dict[str, Cell]] = {entry.label: {} for entry in entries}
+        figures: dict[str, dict[str, Cell]] = {player.label: {} for player in players}
         for agent, value in zip(PAPER_AGENTS, printed, strict=True):
             if agent in figures:
                 figures[agent]["paper"] = Cell(value)
-        for label, column, *_ in entries:
+        for label, column, *_ in players:
             row = played[label, column][place]
             gaps, best = row.values("gap"), row.values("benchmark") / row.values("rounds")
             figures[label][column] = Cell.mean(best - gaps if experiment.mixture else gaps)
@@ -140,16 +140,16 @@ def offline_table(
 
 def _play(
     experiment: Experiment,
-    entries: list[Entry],
+    players: list[Player],
     seeds: int,
     progress: Progress,
     how: dict[str, Any],
 ) -> dict[tuple[str, str], list[Row]]:
-    """Each entry's rows, from one sweep for each kind of agent and number of seeds."""
-    sweeps: dict[tuple[bool, int], list[Entry]] = {}
-    for entry in entries:
-        count = min(seeds, SLOW_SEEDS) if entry[:2] == SLOW else seeds
-        sweeps.setdefault((entry.offline, count), []).append(entry)
+    """Each player's rows, from one sweep for each kind of agent and number of seeds."""
+    sweeps: dict[tuple[bool, int], list[Player]] = {}
+    for player in players:
+        count = min(seeds, SLOW_SEEDS) if player[:2] == SLOW else seeds
+        sweeps.setdefault((player.offline, count), []).append(player)
     total = len(experiment.paper) * sum(count * len(group) for (_, count), group in sweeps.items())
     played, before = {}, 0
 
@@ -159,18 +159,18 @@ def _play(
     for (offline, count), group in sweeps.items():
         rows = compare(
             (whole_log, {"task": experiment.task}) if offline else experiment.task,
-            [entry.agent for entry in group],
+            [player.agent for player in group],
             seeds=count,
             sweep={experiment.keyword: list(experiment.paper)},
             progress=advance,
             **how,
         ).rows
         before += count * len(rows)
-        for place, entry in enumerate(group):
-            played[entry[:2]] = own = rows[place :: len(group)]
+        for place, player in enumerate(group):
+            played[player[:2]] = own = rows[place :: len(group)]
             for row in own:
                 if row.status == "n/a":
-                    raise ValueError(f"cannot use agent {entry.label!r}: {row.reason}")
+                    raise ValueError(f"cannot use agent {player.label!r}: {row.reason}")
                 if row.status == "failed":
-                    raise AgentFailed(f"{entry.label} failed:\n{row.reason}")
+                    raise AgentFailed(f"{player.label} failed:\n{row.reason}")
     return played

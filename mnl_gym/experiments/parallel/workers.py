@@ -35,7 +35,7 @@ class Job(NamedTuple):
     entrant: Parcel[Entrant]
     seed: int
     time_limit: float | None
-    #: Those that the environment read when it was tried out, and may not read again.
+    #: The files that the environment's first build read, and may have cached for the runs.
     files: dict[str, str]
 
     def __str__(self) -> str:
