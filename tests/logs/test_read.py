@@ -150,6 +150,33 @@ def test_the_encoding_is_named_and_can_be_overruled_and_a_catalogue_may_differ(t
         assert (log.items, log.features.tolist()) == ((label, "tea"), [[2], [0.5]])
 
 
+def test_a_catalogue_in_a_code_page_beside_a_log_said_to_be_unicode(tmp_path):
+    path = with_labels(["Müsli"], "utf-8", tmp_path / "log.csv", 2)
+    (catalog := tmp_path / "items.csv").write_text("product,g\ntea,1\nMüsli,2", "cp1252")
+    assert read(path, features="0 + g", encoding="utf-8", catalog=catalog).items[0] == "Müsli"
+
+
+def test_turkish_labels_among_many_numbers(tmp_path):
+    names = ["Ekmek", "Kaşar", "Yoğurt", "Zeytinyağı", "Çay"]
+    table = TABLE.replace({"product": dict(zip(PRODUCTS, names, strict=True))})
+    table.drop(columns="brand").to_csv(path := tmp_path / "log.csv", index=False, encoding="cp1254")
+    assert read(path, features="price").items == tuple(names)
+
+
+def test_a_workbook_with_the_suffix_of_a_text_file(tmp_path):
+    TABLE[:3].to_excel(path := tmp_path / "log.xlsx")
+    with pytest.raises(ValueError, match="does not look like text"):
+        read(path.rename(tmp_path / "log.csv"))
+
+
+def test_a_parquet_folder_keeps_its_files_columns_at_their_widest_type(tmp_path):
+    table = TABLE.assign(price=TABLE.price.mask(TABLE.visit < 100, TABLE.price.round()))
+    (folder := tmp_path / "price=1").mkdir()
+    table[table.visit < 100].astype({"price": int}).to_parquet(folder / "a.parquet")
+    table[table.visit >= 100].to_parquet(folder / "b.parquet")
+    assert_same_fit(read(tmp_path), read(table))
+
+
 def test_points_between_thousands_beside_smaller_numbers(tmp_path):
     table = TABLE.assign(price=(400 * TABLE.price).round().astype(int))
     written = table.assign(price=[f"{p:,}".replace(",", ".") for p in table.price])

@@ -41,7 +41,8 @@ _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.o
 _DAMAGE = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error, pa.ArrowException)
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 #: Windows-1250 is left out, because chardet prefers it for Western words such as "crème".
-_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1254", "cp932", "gb18030", "cp949"]
+#: ISO-8859-9 is reported as Windows-1254; without it, more Turkish files are taken for Western.
+_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1254", "iso8859-9", "cp932", "gb18030", "cp949"]
 
 
 class Format(NamedTuple):
@@ -55,14 +56,18 @@ class Format(NamedTuple):
     def encoding_for(self, file: IO[bytes]) -> str:
         if self.encoding and not self.inherited:
             return self.encoding
-        verdict = chardet.detect(
+        pages = [self.encoding] if self.encoding and _is_code_page(self.encoding) else _CODE_PAGES
+        encoding = chardet.detect(
             file.read(),
             max_bytes=sys.maxsize,  # the first accent may be in the last row
-            include_encodings=_UNICODE + ([self.encoding] if self.encoding else _CODE_PAGES),
-            no_match_encoding=self.encoding or "utf-8",
+            include_encodings=_UNICODE + pages,
+            no_match_encoding=pages[0],
+            prefer_superset=True,
             compat_names=False,
-        )
-        return str(verdict["encoding"])
+        )["encoding"]
+        if encoding is None:
+            raise UnicodeError("it does not look like text")
+        return encoding
 
     def mark_for(self, found: Iterable[tuple[str, object]], doubt: bool = False) -> str | None:
         if self.decimal and not self.inherited:
@@ -94,16 +99,8 @@ def read_table(source: TableLike, wanted: Columns, form: Format) -> Table:
 
 
 def _file(path: Path, wanted: Columns, form: Format) -> Table:
-    if path.is_dir():  # folders below it name columns, of text: store=007/
-        if not (found := dataset.dataset(path).files):
-            raise ValueError(f"{path} is a folder with no Parquet files")
-        keys = [
-            part.split("=")[0]
-            for part in Path(found[0]).relative_to(path).parent.parts
-            if "=" in part
-        ]
-        hive = dataset.HivePartitioning(pa.schema(dict.fromkeys(keys, pa.string())))
-        return _arrow(dataset.dataset(path, partitioning=hive), wanted, form)
+    if path.is_dir():
+        return _arrow(_parquet_folder(path), wanted, form)
     if not (size := path.stat().st_size):
         raise ValueError(f"{path} is empty, or a pipe")
     if kind := _ARROW.get(path.suffix.lower()):
@@ -126,6 +123,18 @@ def _file(path: Path, wanted: Columns, form: Format) -> Table:
             raise ValueError(f"cannot read {path}; unpack it, or save it as .xlsx or .csv")
         read = _workbook if name.suffix.lower() in (".xlsx", ".xlsm") else _delimited
         return read(file, path, wanted, form)
+
+
+def _parquet_folder(path: Path) -> Any:
+    """The files as one table. Subfolders such as `store=007` give the columns that they lack."""
+    if not (parts := list(dataset.dataset(path).get_fragments())):
+        raise ValueError(f"{path} is a folder with no Parquet files")
+    own = pa.unify_schemas([part.physical_schema for part in parts], promote_options="permissive")
+    folders = Path(parts[0].path).relative_to(path).parent.parts
+    keys = [folder.split("=")[0] for folder in folders if "=" in folder]
+    added = pa.schema({key: pa.string() for key in keys if key not in own.names})
+    schema = pa.schema([*own, *added])
+    return dataset.dataset(path, schema, partitioning=dataset.HivePartitioning(added))
 
 
 def _gather(
