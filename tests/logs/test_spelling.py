@@ -51,6 +51,26 @@ def test_customers_stores_and_the_label_for_no_purchase():
     assert_same_fit(read(pd.concat([TABLE, idle]), none="none"), CLEAN)
 
 
+@pytest.mark.parametrize("retyped", [1, 5])
+def test_names_with_odd_capitals_are_not_codes(retyped):
+    sizes = TABLE["product"].factorize()[0]
+    names = pd.Series([f"Cola{size + 1}00mL" for size in sizes])
+    table = TABLE.assign(product=names.mask(sizes < retyped, recased(names)))
+    assert len(read(table).items) == 5
+
+
+def test_a_column_outside_the_formula_keeps_one_value_for_each_item_in_any_case():
+    brands = TABLE["product"].map(lambda name: f"Brand {name}")
+    found = read(TABLE.assign(maker=recased(brands))).design.attributes["maker"]
+    assert [name.casefold() for name in found] == [f"brand {i}".casefold() for i in CLEAN.items]
+
+
+def test_stores_named_by_letter_are_not_codes():
+    stores = pd.Series([f"Store-{string.ascii_uppercase[v % 26]}" for v in TABLE.visit])
+    table = TABLE.assign(store=stores.mask(TABLE.visit > 150, stores.str.upper()))
+    assert read(table, customer="store").customers.max() == 25
+
+
 def counted(alphabet, prefix="", step=1):
     return [prefix + (alphabet[k // 62] + alphabet[k % 62])[::step] for k in range(300)]
 

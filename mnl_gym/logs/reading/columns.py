@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.table import no_column
@@ -58,7 +59,10 @@ class Columns:
         keys = [sample[places[name]] for name in self.item if name in places]
         for place in sorted({*map(int, sample.columns)} - {*places.values()}) if keys else ():
             with suppress(TypeError):  # a column of lists
-                if sample[place].groupby(keys).nunique().max() == 1:
+                column = sample[place]
+                if infer_dtype(column) in ("string", "categorical"):
+                    column = column.astype("str").str.strip().str.casefold()
+                if column.groupby(keys).nunique().max() == 1:
                     found[cells.text(header[place])] = place
         return {name: place for name, place in found.items() if name and name not in places}
 

@@ -26,15 +26,19 @@ def caseless(text: str) -> str:
 
 def case_matters(labels: Collection[str]) -> bool:
     """Whether labels are codes, as in base 62: their case is random, or they count in letters."""
-    codes = [label for label in labels if " " not in label]
-    scrambled = sum(bool(_SCRAMBLED.search(code)) and not code.istitle() for code in codes)
+    codes = {label for label in labels if " " not in label}
+    # A name that also comes all in one case, as Cola330mL and COLA330ML, has only been retyped.
+    once = (code for code in codes if not ({code.upper(), code.lower()} & codes or code.istitle()))
+    scrambles = [found[0] for found in map(_SCRAMBLED.search, once) if found]
+    if len(scrambles) > len(labels) / 10 and len(set(scrambles)) > 2:
+        return True
     letters = Counter(  # how many different letters follow each start and precede each end
         (code[:k], code[k + 1 :])
-        for code in set(map(str.lower, codes))
+        for code in codes
         for k in range(len(code))[-3:]
-        if code[k].isalpha()
+        if code[k].isascii() and code[k].isalpha()
     )
-    return scrambled > max(2, len(labels) / 10) or max(letters.values(), default=0) >= 20
+    return max(letters.values(), default=0) > 26
 
 
 def match(labels: Sequence[object], known: Sequence[object]) -> Ints:

@@ -130,10 +130,6 @@ class Table:
             codes, found = self.distinct(name)
         except TypeError:  # cells that cannot be compared
             return None
-        own = np.full(items.max() + 1, -1)
-        np.maximum.at(own, items, codes)
-        if ((codes != own[items]) & (codes >= 0)).any():
-            return None
         plain: list[Any] = [cells.number(cell, self.decimal or ".") for cell in found]
         # Words stay words, even yes and no, and so do codes such as 007.
         words = any(isinstance(c, str) and re.match(r"0\d|\D*$", c.strip()) for c in found)
@@ -142,7 +138,12 @@ class Table:
             fold = str if spelling.case_matters(texts) else spelling.caseless
             usual = {fold(text): text for text in reversed(texts)}
             plain = [usual[fold(text)] for text in texts]
-        return [None if code < 0 else plain[code] for code in own]
+        merged, values = pd.factorize(np.array(plain, object))
+        codes, own = np.append(merged, -1)[codes], np.full(items.max() + 1, -1)
+        np.maximum.at(own, items, codes)
+        if ((codes != own[items]) & (codes >= 0)).any():
+            return None
+        return [None if code < 0 else values[code] for code in own]
 
     def _identifiers(self, name: str) -> tuple[Ints, list[Any]]:
         """As `distinct`, with no cell empty or spoiled, and each label in its commonest case."""
