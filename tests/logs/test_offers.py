@@ -29,6 +29,12 @@ def test_an_event_log_counts_each_item_once(parts):
     assert "shown once" in log.notes[0]
 
 
+def test_an_event_log_that_lost_some_views_and_repeats_others():
+    sales, views = TABLE[TABLE.bought == 1], TABLE.assign(bought=0)
+    events = pd.concat([views.drop(sales.index[::5]), views[::20], sales])
+    assert_same_fit(read(events), read(TABLE))
+
+
 def test_an_item_that_is_really_shown_twice_counts_twice():
     for table in (TABLE.assign(product=TABLE.brand), TABLE.replace({"NA": "007"})):
         assert len((log := read(table)).row_items) == len(TABLE)
@@ -141,10 +147,22 @@ def test_a_wide_column_that_nobody_bought():
     with pytest.raises(ValueError, match=r"'price_kefir' an item .* list of items"):
         wide_log(extra=["price_kefir"])
     assert "kefir" in wide_log(extra=["price_kefir"], wide=[*ITEMS, "kefir"]).items
+    with pytest.raises(ValueError, match="'price12' an item"):
+        wide_log("price{}", [1, 2, 3], extra=["price12"])
     sizes = [f"size_{item}" for item in ITEMS]
+    summaries = ["price_selected", "size_selected"]
+    assert len(wide_log(extra=[*sizes, *summaries], features="price + size").items) == 3
     for more, count in [([], 3), (["size_kefir"], 4)]:
         log = wide_log(extra=["price_kefir", *sizes, *more], features="price + size")
         assert len(log.items) == count
+
+
+def test_a_rare_item_does_not_make_an_item_of_any_column():
+    table = pd.DataFrame({"price_tea": [1, 2], "price_cola": 2, "price_index": 3})
+    with pytest.raises(ValueError, match="'price_index' an item"):
+        mnl_gym.read_log(
+            table.assign(pick=["tea", "cola"]), wide=True, chosen="pick", features="price"
+        )
 
 
 def test_a_wide_row_of_totals_is_not_a_visit():

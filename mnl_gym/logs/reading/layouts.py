@@ -22,7 +22,11 @@ from mnl_gym.model.arrays import Floats, Ints
 Wide = Mapping[Hashable, Mapping[str, str | float]]
 
 #: What follows `price_` in a column that describes the visit, not an item.
-_SUMMARIES = {"paid", "chosen", "bought", "total", "sum", "avg", "average", "mean", "min", "max"}
+_SUMMARIES = {
+    *("paid", "chosen", "choice", "bought", "purchased", "selected", "picked", "sold"),
+    *("total", "sum", "avg", "average", "mean", "median", "min", "max"),
+    *("last", "prev", "previous", "ref", "reference"),
+}
 
 
 def mapped_columns(wide: object) -> list[str]:
@@ -83,7 +87,7 @@ def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Ha
             or _is_derived(label, spellings.values(), sold)
         ):
             del items[label]
-        elif variables == 1 and min(sales.values()) > 3 and not _is_like(label, sold):
+        elif variables == 1 and not _in_series(label, spellings.values(), sold):
             raise ValueError(
                 f"is column {min(columns.values())!r} an item that nobody bought, or no item? "
                 f"Column {chosen!r} holds {some_labels(map(cells.text, found))}. "
@@ -102,10 +106,17 @@ def _is_derived(label: str, labels: Collection[str], sold: Collection[str]) -> b
     )
 
 
-def _is_like(label: str, sold: Collection[str]) -> bool:
-    """Whether `label` continues a series of letters or numbers."""
-    shapes = [re.sub(r"^.$|\d\d?", "#", each) for each in (label, *sold)]
-    return shapes[0] in shapes[1:]
+def _in_series(label: str, labels: Collection[str], sold: Collection[str]) -> bool:
+    """Whether `label` is in an unbroken run, such as a, b, c or 1, 2, 3, of which some sold."""
+
+    def stem(text: str) -> str:
+        return re.sub(r"^\D$", "<letter>", re.sub(r"\d+$", "<number>", text))
+
+    def place(text: str) -> int:
+        return int(digits[0]) if (digits := re.search(r"\d+$", text)) else ord(text.lower()[0])
+
+    run = {place(each) for each in labels if stem(each) == stem(label)}
+    return stem(label) in map(stem, sold) and max(run) - min(run) < len(run)
 
 
 def unfold_wide(

@@ -113,10 +113,12 @@ class Situations:
             return False
         views, sold, extra = np.bincount(pairs, self.bought == 0), units > 0, rows > rows.min()
         only_sales_repeat = extra.sum() >= 3 and (sold & (views > 0))[extra].mean() > 0.95
-        lone_by_chance = sold.sum() * rows[~sold & ~extra].sum() / max(rows[~sold].sum(), 1)
-        all_sales_repeat = lone_by_chance >= 5 and (sold & ~extra).sum() < lone_by_chance / 10
+        # If all of an item's rows sold alike, those not repeated would have their share of sales.
+        owner = items[firsts(pairs)]
+        expected = (np.bincount(owner, sold) / np.bincount(owner, rows))[owner] @ (rows * ~extra)
+        sales_mostly_repeat = (sold & ~extra).sum() < expected / 2 - np.sqrt(expected)
         twice = f"{np.count_nonzero(self.total(rows[pairs] > 1)):,} situations show an item twice"
-        if only_sales_repeat or all_sales_repeat:
+        if only_sales_repeat or sales_mostly_repeat:
             order = np.argsort(self.bought > 0, kind="stable")  # a view says what was offered
             self.bought = units[pairs].astype(np.float64)
             self.keep(np.isin(np.arange(len(pairs)), order[firsts(pairs[order])]))
