@@ -17,6 +17,7 @@ from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.joining import read_catalogue
 from mnl_gym.logs.reading.spelling import key, match
+from mnl_gym.logs.reading.strays import note_extreme
 from mnl_gym.logs.reading.table import Table, no_column
 from mnl_gym.logs.text import label_text, some_labels
 from mnl_gym.model.arrays import Floats, Ints
@@ -130,6 +131,7 @@ class Catalogue:
         earned = np.zeros(len(table))
         if needed and earning in table.columns:
             earned = table.numbers(earning, nonnegative=True)
+            note_extreme(table, earning, earned, np.arange(len(table)), "item")
         elif needed and earning is not None:
             earned = np.array(from_log(earning, usual.revenues))
         notes = [*table.remarks(), *_range_notes(log, own, features, unknown)]

@@ -57,9 +57,8 @@ class Traits:
         examples, shares = firsts(kinds), np.bincount(kinds, weights) / weights.sum()
         if len(examples) > most:
             ends = shares.cumsum()
-            strata = np.unique(((ends - shares / 2) * most).astype(np.int64), return_inverse=True)[
-                1
-            ]
+            middles = ((ends - shares / 2) * most).astype(np.int64)
+            strata = np.unique(middles, return_inverse=True)[1]
             shares, kinds = np.bincount(strata, shares), strata[kinds]
             points = shares.cumsum() - shares * stream(0, "visitors").random(len(shares))
             examples = examples[np.searchsorted(ends, points).clip(max=len(ends) - 1)]

@@ -75,3 +75,16 @@ def test_takings_are_not_taken_for_prices():
     weeks = weeks.assign(n=200, takings=weeks.price * weeks.bought)
     log = read(weeks, features="price", visitors="n", revenue="takings")
     np.testing.assert_allclose(log.row_revenues, weeks.price)
+
+
+def test_a_batch_of_prices_in_cents():
+    slipped = TABLE.visit < 12
+    log = read(TABLE.assign(price=TABLE.price.mask(slipped, 100 * TABLE.price)))
+    assert_same_fit(log, read(TABLE[~slipped]))
+    assert "more such cells in column 'price'" in log.notes[-1]
+
+
+def test_a_mistyped_margin_in_todays_catalogue_is_named():
+    catalog = CATALOG.assign(margin=[2.0, 300, 2.5, 3, 1])
+    best = mnl_gym.recommend(read(FIXED), 2, catalog=catalog, catalog_revenue="margin")
+    assert any("'margin'" in note and "300 is 100 times" in note for note in best.notes)

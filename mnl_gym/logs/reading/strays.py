@@ -30,8 +30,9 @@ def mended(table: Table, name: str, values: Floats, usual: Floats, items: Ints) 
     """A column with usual values for its few wild ones, such as 1100 for 11.00.
 
     Such a cell is five times its item's `usual` value or a fifth of it, and eight times as far
-    from it as all but a handful of cells are from theirs. A note names it, and its situation must
-    be given no weight. Leaving out a situation for what it showed biases nothing.
+    from it as all but a handful of cells are from theirs; or it is one of a batch on another
+    scale. A note names it, and its situation must be given no weight. Leaving out a situation for
+    what it showed biases nothing.
     """
     handful = min(max(len(values) // 100, 3), 20)
     if len(values) < 20 or ((values == 0) | (values == 1)).all():
@@ -46,10 +47,24 @@ def mended(table: Table, name: str, values: Floats, usual: Floats, items: Ints) 
     at = np.flatnonzero(wild)
     wild[at] = gaps[at] >= 0.8 * np.maximum(np.abs(values[at]), np.abs(centre[at]))
     wild[at] &= (centre[at] != 0) | (ordinary > 0)  # a rare discount is no mistake
-    for row in np.flatnonzero(wild).tolist():
+    wild[_on_another_scale(gaps, centre)] = True
+    for row in np.flatnonzero(wild)[:handful].tolist():
         problem = f"{values[row]:.12g} is far from the usual {centre[row]:g}"
         table.notes.append(f"In {table.fault(name, row, problem)}, so its situation is left out.")
+    if (more := np.count_nonzero(wild) - handful) > 0:
+        table.notes.append(f"So are the situations of {more:,} more such cells in column {name!r}.")
     return np.where(wild, centre, values) if wild.any() else values
+
+
+def _on_another_scale(gaps: Floats, centre: Floats) -> Ints:
+    """Up to 5% of the cells, if they are typically 50 times their usual value, as cents would be.
+
+    A long tail, such as that of incomes, differs in also having cells at 10 to 20 times.
+    """
+    large = np.flatnonzero((gaps > 9 * np.abs(centre)) & (centre != 0))
+    times = 1 + gaps[large] / np.abs(centre[large])
+    batch = 0 < len(large) <= len(gaps) / 20 and times.min() >= 20 and np.median(times) >= 50
+    return large if batch else large[:0]
 
 
 def note_extreme(table: Table, name: str, values: Floats, owners: Ints, kind: str) -> None:
