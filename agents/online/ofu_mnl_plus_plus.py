@@ -32,16 +32,7 @@ from mnl_gym.toolkit import (
     require_online,
     utility_bound,
 )
-from mnl_gym.toolkit.kernels import (
-    add_round,
-    add_scaled,
-    cholesky,
-    fits,
-    kernel,
-    matvec,
-    optimum,
-    widths,
-)
+from mnl_gym.toolkit.kernels import add_round, cholesky, fits, kernel, optimistic_offer, widths
 
 
 @dataclass(frozen=True)
@@ -158,7 +149,7 @@ class OfuMnlPlusPlus:
 
         radius = self._schedule(c.step_size, c.ridge) if c.radius is None else c.radius
         radius, outside = float(c.radius_scale * radius), self._units.shop.outside
-        return _optimistic_offer(  # line 10
+        return optimistic_offer(  # line 10
             features, revenues, rules, outside, planner.mean, planner.hessian, radius
         )
 
@@ -238,18 +229,3 @@ def _widest_item(features: Floats, rules: Rules, matrix: Floats) -> tuple[int, f
         if candidate > width and fits(i, nothing, rules):
             item, width = i, candidate
     return item, width
-
-
-@kernel
-def _optimistic_offer(
-    features: Floats,
-    revenues: Floats,
-    rules: Rules,
-    outside: float,
-    theta: Floats,
-    matrix: Floats,
-    radius: float,
-) -> Ints:
-    utilities = matvec(features, theta)
-    add_scaled(utilities, radius, widths(cholesky(matrix), features))
-    return optimum(utilities, revenues, rules, outside, 0.0)

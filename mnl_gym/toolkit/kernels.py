@@ -20,6 +20,7 @@ from mnl_gym.model.linalg import (
     widths,
 )
 from mnl_gym.model.rules import at_most, fits, keep_allowed
+from mnl_gym.toolkit.learner import optimistic_offer
 
 __all__ = [
     "add_outer",
@@ -34,6 +35,7 @@ __all__ = [
     "keep_allowed",
     "kernel",
     "matvec",
+    "optimistic_offer",
     "optimum",
     "replace_least",
     "revenue_of",

@@ -11,7 +11,7 @@ from mnl_gym.model.assortment import optimum
 from mnl_gym.model.jit import kernel
 from mnl_gym.model.linalg import add_scaled, backward, cholesky, matvec, widths
 from mnl_gym.model.rules import Rules
-from mnl_gym.toolkit.shop import checked_array
+from mnl_gym.toolkit.shop import checked_array, checked_generator
 from mnl_gym.toolkit.units import Units
 
 
@@ -80,7 +80,8 @@ class Learner(ABC):
         """
         features, revenues, rules = self.units.catalogue(obs)
         matrix, outside = self._matrix(information), self.shop.outside
-        return _offer(features, revenues, rules, outside, self.mean, matrix, _radius(radius))
+        radius = _radius(radius)
+        return optimistic_offer(features, revenues, rules, outside, self.mean, matrix, radius)
 
     def sample(
         self,
@@ -102,7 +103,7 @@ class Learner(ABC):
         features = self.units.catalogue(obs)[0]
         if type(draws) is not int or draws < 1:
             draws = whole("draws", draws)
-        noise = generator.standard_normal((draws, len(self.mean)))
+        noise = checked_generator(generator).standard_normal((draws, len(self.mean)))
         return _greatest(features, self.mean, self._matrix(information), _radius(radius), noise)
 
     @abstractmethod
@@ -127,7 +128,7 @@ def _widths(features: Floats, matrix: Floats) -> Floats:
 
 
 @kernel
-def _offer(
+def optimistic_offer(
     features: Floats,
     revenues: Floats,
     rules: Rules,
@@ -136,6 +137,7 @@ def _offer(
     matrix: Floats,
     radius: float,
 ) -> Ints:
+    """`Learner.offer`, for a catalogue that has been read already."""
     utilities = matvec(features, theta)
     if radius > 0.0:
         add_scaled(utilities, radius, _widths(features, matrix))

@@ -108,8 +108,14 @@ class Shop:
             obs: as given to `act`.
             generator: the source of the draw.
         """
-        key = generator.bit_generator.random_raw() >> 1
+        key = checked_generator(generator).bit_generator.random_raw() >> 1
         return random_offer(self.problem.n_items, self.rules(obs), key)
+
+
+def checked_generator(generator: np.random.Generator) -> np.random.Generator:
+    if not isinstance(generator, np.random.Generator):
+        raise ValueError(f'generator must be one such as stream(seed, "agent"), not {generator!r}')
+    return generator
 
 
 def checked_array(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -102,6 +102,8 @@ def test_bad_arguments_are_named():
         ("ridge", lambda: Estimate(problem, ridge=0)),
         ("refit", lambda: Estimate(problem, refit=None)),
         ("radius", lambda: estimate.offer(obs, np.nan)),
+        ("generator", lambda: estimate.sample(obs, 0)),
+        ("generator", lambda: estimate.shop.random(obs, None)),
         ("draws", lambda: estimate.sample(obs, rng, draws=0)),
         ("information", lambda: estimate.widths(obs, np.eye(2))),
         ("information", lambda: estimate.widths(obs, np.full((3, 3), np.inf))),
