@@ -15,7 +15,7 @@ PUBLISHED = [
 ]
 #: After each stage but the last, this many published agents go on, if they are within this factor
 #: of the best of them.
-CUTS = ((6, 2.5), (3, 1.4))
+CUTS = ((4, 2.0), (2, 1.3))
 
 
 def play(

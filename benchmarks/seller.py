@@ -87,7 +87,7 @@ def weeks() -> None:
 
 def coverage() -> None:
     hits = []
-    for seed in range(100):
+    for seed in range(50):
         shop = Shop(seed)
         seller = shop.seller(seed=seed)
         for _ in range(10):
