@@ -61,7 +61,7 @@ def draw(multiples: pd.DataFrame, ties: pd.DataFrame, path: Path) -> None:
 
 
 def print_gaps(runs: pd.DataFrame) -> None:
-    cells = runs.groupby(["label", "task"], sort=False).gap.agg(lambda v: number(*estimate(v)))
+    cells = runs.groupby(["agent", "task"], sort=False).gap.agg(lambda v: number(*estimate(v)))
     table = cells.unstack(sort=False)
     print("| Final gap |", " | ".join(table.columns), "|\n|---|" + "--:|" * table.shape[1])
     for name, row in table.iterrows():

@@ -45,7 +45,7 @@ def race(
 
 def by_seed(runs: pd.DataFrame, measure: str = "regret") -> pd.DataFrame:
     """One task's runs, as seeds by agents."""
-    return runs.pivot(index="seed", columns="label", values=measure)
+    return runs.pivot(index="seed", columns="agent", values=measure)
 
 
 def tied(ours: pd.Series, best: pd.Series) -> bool:
