@@ -1,4 +1,4 @@
-"""What release 0.1.0 computed and stored. Its code wrote the data files beside this one."""
+"""What releases computed and stored. 0.2.0 wrote the seller beside this file, and 0.1.0 the rest."""
 
 import json
 import shutil
@@ -58,3 +58,10 @@ def test_a_released_results_folder_opens_whole(tmp_path):
     )
     assert len(mnl_gym.load_results(folder, curves=True)) == 6 * 12
     assert "epoch-ts" in write_report(mnl_gym.Results.load(folder), folder).read_text("utf-8")
+
+
+def test_a_seller_of_format_1_opens_whole():
+    seller = mnl_gym.Seller.load(HERE / "shop.seller")
+    seller.record(1607865, "kona")
+    assert (len(seller.log), seller.log.times_bought.sum()) == (8, 4)
+    assert set(seller.offer().items) <= {"house", "kenya"}
