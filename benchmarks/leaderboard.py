@@ -39,7 +39,7 @@ def standings(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         ties[task] = regret.dropna(axis=1).apply(tied, best=best)
     table = pd.DataFrame(multiples)
     order = np.log(table).mean(axis=1).sort_values().index
-    return table.loc[order], pd.DataFrame(ties).loc[order].eq(True)
+    return table.loc[order], pd.DataFrame(ties).reindex(order).eq(True)
 
 
 def draw(multiples: pd.DataFrame, ties: pd.DataFrame, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""What releases computed and stored. 0.2.0 wrote the seller beside this file, and 0.1.0 the rest."""
+"""What releases computed and stored. 0.2.0 wrote the seller, and 0.1.0 the other data files."""
 
 import json
 import shutil
