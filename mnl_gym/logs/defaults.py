@@ -6,8 +6,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
+from mnl_gym.logs.by_item import item_medians
 from mnl_gym.logs.checks.prices import price_columns
-from mnl_gym.logs.log import ChoiceLog, item_medians
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.traits import Traits
 from mnl_gym.model.arrays import Floats, Ints
 

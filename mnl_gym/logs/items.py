@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mnl_gym.logs.log import ChoiceLog, item_medians, varies
+from mnl_gym.logs.by_item import item_medians, varies
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.columns import Columns, Names, listed
 from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike

@@ -4,22 +4,20 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import compress
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mnl_gym.logs import padded
 from mnl_gym.logs.archive import reading, write
-from mnl_gym.model.arrays import Floats, Ints, floats, indices, positive, probability, whole
+from mnl_gym.model.arrays import Floats, Ints, probability, whole
 from mnl_gym.model.likelihood import Choices
 from mnl_gym.model.seeds import stream
 
 if TYPE_CHECKING:
     from mnl_gym.logs.reading.design import Design
-
-_BLOCK = 2**16  #: numbers whose medians are found at a time, so that they stay in the cache
 
 
 class _OnDemand:
@@ -209,82 +207,19 @@ class ChoiceLog:
             n_items: N, where no array has that length.
             names: of the d features.
         """
-        x = floats("features", features, 2, 3)
-        r = None if revenues is None else floats("revenues", revenues, 1, 2, nonnegative=True)
-        offers, chosen = (
-            indices("offered", offered, 2, 2**31),
-            indices("choices", choices, 1, 2**31),
-        )
-        n, d = len(offers), x.shape[-1]
-        if not (offers.size and x.size):
-            raise ValueError(f"{'features' if offers.size else 'offered'} is empty")
-        _expect("choices", chosen, (n,))
-        if x.ndim == 3:
-            _expect("features", x, (*offers.shape, d))
-        if n_items is not None:
-            n_items = whole("n_items", n_items)
-        elif x.ndim == 2:
-            n_items = len(x)
-        else:
-            n_items = len(r) if r is not None and r.ndim == 1 else _padding(x, offers, chosen)
-        if x.ndim == 2:
-            _expect("features", x, (n_items, d))
-        if r is not None:
-            _expect("revenues", r, (n_items,) if r.ndim == 1 else offers.shape)
-        for name, array in (("offered", offers), ("choices", chosen)):
-            if array.max() > n_items:
-                raise ValueError(f"{name} holds {array.max()}, but there are {n_items} items")
-        names = tuple(f"x{k}" for k in range(d)) if names is None else tuple(map(str, names))
-        if len(set(names)) != d or len(names) != d:
-            raise ValueError(f"names must hold {d} different names, one for each feature")
-
-        shown, slots = offers < n_items, (offers == chosen[:, None]).argmax(axis=1)
-        buyers = np.flatnonzero(chosen < n_items)  # an item shown twice sold from its first place
-        if len(stray := buyers[offers[buyers, slots[buyers]] != chosen[buyers]]):
-            raise ValueError(f"choices[{stray[0]}] is {chosen[stray[0]]}, which was not offered")
-        weight = positive("outside_weight", outside_weight, or_zero=True)
-        if weight == 0 and (chosen == n_items).any():
-            raise ValueError("outside_weight is 0, but choices holds a no-purchase")
-        visits = np.ones(n) if weights is None else floats("weights", weights, 1, nonnegative=True)
-        _expect("weights", visits, (n,))
-        if not visits.any():
-            raise ValueError("weights are all zero")
-
-        bought, padded = np.zeros(offers.shape), not shown.all()
-        bought[buyers, slots[buyers]] = visits[buyers]
-
-        def by_row(array: Any) -> Any:
-            return array[shown] if padded else array.reshape(-1, *array.shape[2:])
-
-        rows = row_items = by_row(offers)
-        catalogue: Any = x
-        row_revenues, varying = None, list[str]()
-        if x.ndim == 3:
-            x, rows = by_row(x), np.arange(len(rows))
-            catalogue = partial(
-                item_medians, x, row_items, n_items
-            )  # dearer than a fit, which needs none
-            varying += compress(names, varies(x, row_items, n_items))
-        if r is not None:
-            row_revenues = r[row_items] if r.ndim == 1 else by_row(r)
-            if r.ndim == 2:
-                r = item_medians(row_revenues[:, None], row_items, n_items).ravel()
-                varying += compress(["revenue"], varies(row_revenues[:, None], row_items, n_items))
-        sizes = shown.sum(axis=1) if padded else np.full(n, offers.shape[1])
-        starts = np.concatenate(([0], sizes.cumsum()))
-        outside = math.log(weight) if weight else -math.inf
-        return cls(
-            data=Choices(x, rows, starts, by_row(bought), visits, outside),
-            row_items=row_items,
-            row_revenues=row_revenues,
-            features=catalogue,
-            revenues=r,
-            items=tuple(range(n_items)),
+        fields = padded.fields(
+            features,
+            offered,
+            choices,
+            revenues,
+            weights=weights,
+            propensities=propensities,
+            customers=customers,
+            outside_weight=outside_weight,
+            n_items=n_items,
             names=names,
-            propensities=None if propensities is None else _chances(propensities, n),
-            customers=None if customers is None else _numbered(customers, n),
-            varying=tuple(varying),
         )
+        return cls(**fields)
 
 
 def checked(log: object, wide: bool = False) -> ChoiceLog:
@@ -307,65 +242,3 @@ def some_situations(data: Choices, situations: Ints) -> tuple[Choices, Ints]:
     forced = data.forced[situations] if len(data.forced) else data.forced
     rows, bought, visits = data.rows[kept], data.bought[kept], data.visits[situations]
     return Choices(data.features, rows, starts, bought, visits, data.outside, forced), kept
-
-
-def varies(values: Floats, row_items: Ints, n_items: int) -> list[bool]:
-    """Whether each column differs between the rows of some item."""
-    found, known = np.zeros(values.shape[1], np.bool_), np.full((n_items, values.shape[1]), np.nan)
-    for first in range(0, len(values), step := _BLOCK // values.shape[1] + 1):
-        block, items = values[first : first + step], row_items[first : first + step]
-        new = np.isnan(known[items, 0])
-        known[items[new]] = block[new]
-        found |= (block != known[items]).any(axis=0)
-        if found.all():
-            break
-    return [bool(flag) for flag in found]
-
-
-def item_medians(values: Floats, row_items: Ints, n_items: int) -> Floats:
-    """Each item's median in each column, or 0 if it has no rows."""
-    order = np.argsort(row_items.astype(np.min_scalar_type(n_items)), kind="stable")
-    counts = np.bincount(row_items, minlength=n_items)
-    starts = counts.cumsum() - counts
-    medians = np.zeros((n_items, values.shape[1]))
-    for count in np.unique(counts[counts > 0]):  # items with as many rows make one rectangle
-        alike, middle = np.flatnonzero(counts == count), count // 2
-        step = max(1, _BLOCK // (count * values.shape[1]))
-        for first in range(0, len(alike), step):
-            items = alike[first : first + step]
-            block = values.take(order[starts[items, None] + np.arange(count)], axis=0)
-            block = np.ascontiguousarray(block.transpose(0, 2, 1))
-            block.partition(middle)  # vectorised for one place, where np.median asks for three
-            below = block[..., middle] if count % 2 else block[..., :middle].max(axis=2)
-            medians[items] = (below + block[..., middle]) / 2
-    return medians
-
-
-def _expect(name: str, array: np.ndarray, shape: tuple[int, ...]) -> None:
-    if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}, but the other arguments need {shape}")
-
-
-def _padding(x: Floats, offers: Ints, chosen: Ints) -> int:
-    """N, where no array has that length: the largest number is padding or else the last item."""
-    top = int(max(offers.max(), chosen.max()))
-    at_top = offers == top
-    if ((chosen == top) & ~at_top.any(axis=1)).any() or not x[at_top].any():
-        return top
-    if (at_top[:, :-1] & ~at_top[:, 1:]).any():
-        return top + 1
-    raise ValueError(f"cannot tell whether {top} in offered is an item or padding; give n_items")
-
-
-def _chances(propensities: ArrayLike, n: int) -> Floats:
-    chances = floats("propensities", propensities, 1)
-    _expect("propensities", chances, (n,))
-    if chances.min() <= 0 or chances.max() > 1:
-        raise ValueError("propensities must be above 0 and at most 1")
-    return chances
-
-
-def _numbered(customers: ArrayLike, n: int) -> Ints:
-    labels = np.asarray(customers)
-    _expect("customers", labels, (n,))
-    return np.unique(labels, return_inverse=True)[1].astype(np.int64)

@@ -6,7 +6,7 @@ import pytest
 
 import mnl_gym
 from mnl_gym import ChoiceLog
-from mnl_gym.logs.log import item_medians, varies
+from mnl_gym.logs.by_item import item_medians, varies
 from tests.logs.shop import assert_same_fit, purchases, read, shop
 
 GOOD = {

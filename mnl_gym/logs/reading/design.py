@@ -13,7 +13,8 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor
 from scipy.sparse import csr_array
 
-from mnl_gym.logs.log import ChoiceLog, item_medians, varies
+from mnl_gym.logs.by_item import item_medians, varies
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.cells import as_labels, number
 from mnl_gym.logs.reading.spelling import match
 from mnl_gym.logs.reading.table import Column, Table, combine, firsts

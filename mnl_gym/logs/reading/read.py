@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from mnl_gym.logs.by_item import item_medians, varies
 from mnl_gym.logs.diagnose import spans_constant
-from mnl_gym.logs.log import ChoiceLog, item_medians, varies
+from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import layouts, situations, strays
 from mnl_gym.logs.reading.columns import Names, given, listed
 from mnl_gym.logs.reading.design import INTERCEPT, Design, distinct

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mnl_gym.logs.log import item_medians, varies
+from mnl_gym.logs.by_item import item_medians, varies
 from mnl_gym.logs.reading.situations import Mask, Situations
 from mnl_gym.logs.reading.table import Table
 from mnl_gym.model.arrays import Floats, Ints
