@@ -11,7 +11,8 @@ from mnl_gym.experiments.entrants import AgentLike, NamedEntrant, read_entrants
 from mnl_gym.experiments.notation import plain, printable
 from mnl_gym.experiments.parallel.parcel import Parcel
 from mnl_gym.experiments.parallel.workers import Job, Play, workers
-from mnl_gym.experiments.results import Results, Row
+from mnl_gym.experiments.results import Results
+from mnl_gym.experiments.row import Row
 from mnl_gym.experiments.scenarios import (
     MAX_RUNS,
     EnvLike,

@@ -8,7 +8,7 @@ from mnl_gym.experiments.compare import Progress, compare
 from mnl_gym.experiments.entrants import read_entrants
 from mnl_gym.experiments.paper.reproduction import Cell, Line, Reproduction
 from mnl_gym.experiments.paper.whole_log import FromWholeLog, whole_log
-from mnl_gym.experiments.results import Row
+from mnl_gym.experiments.row import Row
 from mnl_gym.experiments.tune import AgentFailed
 
 PAPER_AGENTS = ("lcb-mle", "lcb-mle-v2", "pasta")

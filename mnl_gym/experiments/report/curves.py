@@ -12,7 +12,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from mnl_gym.experiments.report.canvas import Canvas, Span, label_axes, plain_tick
 from mnl_gym.experiments.report.names import SCORES, curve_name, setting_name
-from mnl_gym.experiments.results import Row
+from mnl_gym.experiments.row import Row
 from mnl_gym.experiments.statistics import band
 
 #: With more lines in a panel their bands would blend, so intervals are bars at the markers.

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from mnl_gym.experiments.report.canvas import Canvas, Span, grid_columns, label_axes, text_width
 from mnl_gym.experiments.report.names import SCORES
-from mnl_gym.experiments.results import Row
+from mnl_gym.experiments.row import Row
 from mnl_gym.experiments.statistics import band
 
 

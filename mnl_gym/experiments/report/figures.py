@@ -12,7 +12,8 @@ from mnl_gym.experiments.report.canvas import RC, SCALES, Canvas, style
 from mnl_gym.experiments.report.curves import against_rounds, against_settings, swept_series
 from mnl_gym.experiments.report.dots import final_scores, times
 from mnl_gym.experiments.report.names import scenario_titles
-from mnl_gym.experiments.results import Results, Row
+from mnl_gym.experiments.results import Results
+from mnl_gym.experiments.row import Row
 from mnl_gym.model.arrays import positive
 
 #: A figure shows at most this many panels; the tables have every scenario.

@@ -4,9 +4,10 @@ import unicodedata
 from collections.abc import Sequence
 from math import ceil
 
+from mnl_gym.experiments.ranking import Standing
 from mnl_gym.experiments.report.names import SCORES, scenario_titles, split_math
 from mnl_gym.experiments.report.tables import digits, method
-from mnl_gym.experiments.results import Results, Standing
+from mnl_gym.experiments.results import Results
 
 #: More tasks than this would not fit across a page, so they continue in a block below.
 _ACROSS = 4

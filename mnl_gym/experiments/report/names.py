@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mnl_gym.experiments.notation import numbered, printable
-from mnl_gym.experiments.results import Row
+from mnl_gym.experiments.row import Row
 
 _SYMBOLS = {"n_items": "N", "capacity": "K", "dim": "d", "horizon": "T", "theta_norm": "|θ|"}
 _SETTINGS = {

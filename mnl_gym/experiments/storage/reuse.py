@@ -13,7 +13,7 @@ from functools import cache
 
 from mnl_gym.experiments.outcome import Outcome
 from mnl_gym.experiments.parallel.workers import Job, Play, log
-from mnl_gym.experiments.results import Row
+from mnl_gym.experiments.row import Row
 from mnl_gym.experiments.storage.digest import Digest
 from mnl_gym.experiments.storage.files import file_digest
 from mnl_gym.experiments.storage.store import Store
