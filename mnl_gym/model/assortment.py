@@ -53,12 +53,16 @@ def optimum(
     the largest terms are still the best, once each group has given up its smallest.
     """
     capacity, available, groups, limits = rules
-    top = 0.0
+    top, least = 0.0, math.inf
     for revenue in revenues:
-        top = max(top, revenue)
+        top, least = max(top, revenue), min(least, revenue)
     best = np.empty(0, np.int64)
     if top == 0.0 or capacity == 0:
         return best
+    if least == top and outside_revenue == 0.0 and len(available) == len(groups) == 0:
+        favourites = _clear_favourites(utilities, capacity)  # equal revenues need no search
+        if len(favourites):
+            return favourites
     r = np.empty(len(revenues))
     for i in range(len(r)):
         r[i] = revenues[i] / top  # so that rounding does not depend on the currency
@@ -89,6 +93,20 @@ def optimum(
             count += 1
     sort_items(best[:count])
     return best[:count]
+
+
+@kernel
+def _clear_favourites(utilities: Floats, count: int) -> Ints:
+    """The `count` items of greatest utility, sorted; none if the next one ties, to rounding."""
+    scores, items = np.full(count + 1, -math.inf), np.full(count + 1, -1)
+    for i in range(len(utilities)):
+        if utilities[i] > scores[0]:
+            replace_least(scores, items, utilities[i], i)
+    for k in range(1, count + 1):  # the heap's root is the runner-up
+        if not scores[k] - scores[0] > 1e-9:
+            return items[:0]
+    sort_items(items[1:])
+    return items[1:]
 
 
 @kernel

@@ -130,7 +130,7 @@ def _array(obs: Observation, key: str, kind: np.dtype[Any], shape: tuple[int, ..
         value = obs[key]
     except (KeyError, TypeError, IndexError):
         raise ValueError(f"obs must be a dict with the key {key!r}") from None
-    if type(value) is _ARRAY and value.dtype == kind and value.shape == (shape or (value.size,)):
+    if type(value) is _ARRAY and value.dtype is kind and value.shape == (shape or (value.size,)):
         return value
     if shape is None:
         return indices(key, value, 1, 2**53)

@@ -138,7 +138,7 @@ class Units:
             return
         self._rows = rows = np.concatenate((self._rows, features))
         self.metric = _capped_shape(rows)
-        self._limits = 4 * np.abs(rows).max(axis=0)
+        self._limits = np.maximum(self._limits, 4 * np.abs(features).max(axis=0))
         self._factor = cholesky(self.metric)
         pivots = cholesky(rows.T @ rows).diagonal()
         self._spanning = bool(np.isfinite(pivots[self._limits > 0]).all())

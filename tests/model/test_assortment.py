@@ -28,6 +28,16 @@ def test_matches_brute_force():
         assert reference.revenue(u, r, items, v0) == pytest.approx(best, rel=1e-9, abs=1e-300)
 
 
+def test_equal_revenues_give_the_offer_that_the_search_does():
+    rng = np.random.default_rng(2)
+    for _ in range(300):
+        (u,), _, k = random_problem(rng)
+        u[rng.random(len(u)) < 0.1] = -np.inf
+        r = np.full(len(u), 3.0)
+        searched = best_assortment(u, r, k, available=r > 0)  # any rule turns the shortcut off
+        assert best_assortment(u, r, k).tolist() == searched.tolist()
+
+
 @pytest.mark.parametrize(
     ("utilities", "revenues", "capacity", "expected"),
     [
