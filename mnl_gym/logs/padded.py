@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mnl_gym.logs.by_item import item_medians, varies
 from mnl_gym.model.arrays import Floats, Ints, floats, indices, positive, whole
+from mnl_gym.model.jit import lean_kernel
 from mnl_gym.model.likelihood import Choices
 
 
@@ -104,12 +105,24 @@ def _catalogue_size(
 
 def _sales(offers: Ints, chosen: Ints, visits: Floats, n_items: int) -> Floats:
     """How many customers bought from each slot. An item shown twice sells from its first."""
-    slots, buyers = (offers == chosen[:, None]).argmax(axis=1), np.flatnonzero(chosen < n_items)
-    if len(stray := buyers[offers[buyers, slots[buyers]] != chosen[buyers]]):
-        raise ValueError(f"choices[{stray[0]}] is {chosen[stray[0]]}, which was not offered")
     bought = np.zeros(offers.shape)
-    bought[buyers, slots[buyers]] = visits[buyers]
+    if (stray := _sell(offers, chosen, visits, n_items, bought)) >= 0:
+        raise ValueError(f"choices[{stray}] is {chosen[stray]}, which was not offered")
     return bought
+
+
+@lean_kernel
+def _sell(offers: Ints, chosen: Ints, visits: Floats, n_items: int, bought: Floats) -> int:
+    """Fill `bought`. Returns the first situation whose choice was not offered, or -1."""
+    for s in range(len(offers)):
+        if chosen[s] < n_items:
+            slot = -1
+            for j in range(offers.shape[1] - 1, -1, -1):
+                slot = j if offers[s, j] == chosen[s] else slot
+            if slot < 0:
+                return s
+            bought[s, slot] = visits[s]
+    return -1
 
 
 def _visits(weights: ArrayLike, n: int) -> Floats:
