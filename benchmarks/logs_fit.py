@@ -44,7 +44,10 @@ def against_xlogit(visits: int = 100_000, shown: int = 10, dim: int = 10) -> Non
         model.fit(x.reshape(-1, dim), chosen, names, offered.ravel(), ids, verbose=0)
         return model
 
-    (fast, fit), (slow, model) = timed(ours, 6), timed(theirs, 2)
+    fast, slow = np.inf, np.inf
+    for _ in range(3):  # in turn, so that a busy spell does not fall on one side alone
+        (ours_took, fit), (theirs_took, model) = timed(ours, 5), timed(theirs, 1)
+        fast, slow = min(fast, ours_took), min(slow, theirs_took)
     print(
         f"{visits:,} visits, {shown} items, {dim} features: {fast:.3f} s, xlogit {slow:.2f} s, "
         f"{slow / fast:.0f} times as fast. Log-likelihoods differ by "

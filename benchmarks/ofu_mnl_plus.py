@@ -93,17 +93,20 @@ def their_seconds(source: Path, env: Any, rounds: int, with_revenues: bool) -> f
 
 
 def against_the_authors(folder: Path | None) -> None:
-    """Lee and Oh's experiment. Only the agents' own time counts."""
+    """Lee and Oh's experiment. Only the agents' own time counts: the least of alternate turns."""
     for label, settings, source, rounds in (
         ("uniform", {"revenues": np.ones(100)}, "models_uniform.py", 3_000),
-        ("varying", {}, "models_non_uniform.py", 300),
+        ("varying", {}, "models_non_uniform.py", 100),
     ):
         env = gym.make("ContextualMNL-v0", task="lee-oh", **settings).unwrapped
-        runs = (mnl_gym.run(env, agents.make("ofu-mnl+", env)) for _ in range(TURNS))
-        ours = min(run.seconds.mean() for run in runs)
+        ours, theirs = np.inf, np.inf
+        for _ in range(TURNS):
+            ours = min(ours, mnl_gym.run(env, agents.make("ofu-mnl+", env)).seconds.mean())
+            if folder:
+                turn = their_seconds(folder / source, env, rounds, label == "varying")
+                theirs = min(theirs, turn)
         line = f"ofu-mnl+ on Lee and Oh's set-up, {label} revenue: {1e6 * ours:.1f} µs"
         if folder:
-            theirs = their_seconds(folder / source, env, rounds, label == "varying")
             line += f", {theirs / ours:.0f} times quicker than their {1e6 * theirs:,.0f} µs"
         print(line)
 
