@@ -13,7 +13,7 @@ bench: export OMP_NUM_THREADS = 1
 bench: .venv/core
 	$(BIN)/pip install -q xlogit
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/ofu_mnl_plus.py
+	$(BIN)/python benchmarks/ofu_mnl_plus.py $(AUTHORS_CODE)
 	$(BIN)/python benchmarks/logs_fit.py
 	$(BIN)/python benchmarks/growth.py
 
@@ -26,7 +26,10 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The check comes first, since a .venv made by an older Python would be kept and reused.
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "mnl-gym needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/core: pyproject.toml | $(BIN)/pip
@@ -39,4 +42,4 @@ $(BIN)/pip:
 
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[dev]'
-	touch $@ .venv/docs
+	touch $@ .venv/core .venv/docs

@@ -1,6 +1,12 @@
-"""How a round's cost grows when one size is multiplied by ten, and two runs at the extremes."""
+"""How a round's cost grows when one size is multiplied by ten, and two runs at the extremes.
+
+python benchmarks/growth.py [tenfold] [large_catalogues] [a_million_rounds]
+
+`a_million_rounds` takes a minute or two, so it runs only when named.
+"""
 
 import pickle
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -56,6 +62,6 @@ def a_million_rounds() -> None:
 
 
 if __name__ == "__main__":
-    tenfold()
-    large_catalogues()
-    a_million_rounds()
+    usual = {part.__name__: part for part in (tenfold, large_catalogues)}
+    for name in sys.argv[1:] or usual:
+        (usual | {"a_million_rounds": a_million_rounds})[name]()

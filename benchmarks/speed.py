@@ -1,6 +1,8 @@
 """Speed through the public API, as ratios of times measured in one run. `make bench` runs it.
 
 python benchmarks/speed.py [steps] [rounds] [vectors] [stock] [start_up] [sweep]
+
+`sweep` takes a minute or two, so it runs only when named.
 """
 
 import subprocess
@@ -141,6 +143,6 @@ def sweep() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steps, rounds, vectors, stock, start_up, sweep)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    usual = {part.__name__: part for part in (steps, rounds, vectors, stock, start_up)}
+    for name in sys.argv[1:] or usual:
+        (usual | {"sweep": sweep})[name]()
