@@ -80,7 +80,10 @@ class Called:
         else:
             values = floats(f"{name} in round {t}", answer, len(shape))
             if values.shape != shape:
-                raise ValueError(f"{name} in round {t} has shape {values.shape}, not {shape}")
+                raise ValueError(
+                    f"{name} in round {t} has shape {values.shape}, not {shape}. A function "
+                    "does not set the sizes, so give any others as n_items and dim"
+                )
         largest = _largest_row(values.reshape(len(values), -1), name == "revenues")
         if not largest <= self._bound:
             floats(f"{name} in round {t}", values, len(shape), nonnegative=name == "revenues")

@@ -31,7 +31,13 @@ def fields(
     """Check the arguments of `ChoiceLog.from_arrays`, and lay them out by row."""
     x = floats("features", features, 2, 3)
     r = None if revenues is None else floats("revenues", revenues, 1, 2, nonnegative=True)
-    offers, chosen = indices("offered", offered, 2, 2**31), indices("choices", choices, 1, 2**31)
+    try:
+        offers = indices("offered", offered, 2, 2**31)
+        chosen = indices("choices", choices, 1, 2**31)
+    except ValueError as error:
+        raise ValueError(
+            f"{error}. With N items, pad short offers with N, and write N for no purchase"
+        ) from None
     n_items = _catalogue_size(x, r, offers, chosen, n_items)
     n, d = len(offers), x.shape[-1]
     names = tuple(f"x{k}" for k in range(d)) if names is None else tuple(map(str, names))
