@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import textwrap
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -155,6 +156,16 @@ def find_modules_here(names: object) -> None:
     """Let a module that is named as module:name come from the working folder."""
     if re.search(r"\w:\w", str(names)):
         sys.path.append(str(Path.cwd()))
+
+
+def check_files(agents: Several) -> None:
+    """For a command that loads agents itself: refuse one whose file would end the command."""
+    from mnl_gym.experiments.parallel.process import Worker
+    from mnl_gym.experiments.parallel.rehearsal import rehearse_imports
+
+    find_modules_here(agents)
+    with closing(Worker()) as child:
+        rehearse_imports(child, agents or [])
 
 
 def _compare(plan: dict[str, Any], as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mnl_gym.cli.display import progress_bar
-from mnl_gym.cli.experiments import AsJson, find_modules_here
+from mnl_gym.cli.experiments import AsJson, check_files
 
 if TYPE_CHECKING:
     from mnl_gym.experiments.paper.reproduction import Reproduction
@@ -36,7 +36,7 @@ def reproduce(
     from mnl_gym.experiments import paper
     from mnl_gym.experiments.tune import AgentFailed
 
-    find_modules_here(agent)
+    check_files(agent)
     own = any(":" in name for name in agent or [])  # a user's agent may end its process
     documents = {}
     names = {"all": paper.TABLES, "slides": tuple(paper.SLIDES)}.get(table, (table,))

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from mnl_gym.cli.display import progress_bar
-from mnl_gym.cli.experiments import find_modules_here
+from mnl_gym.cli.experiments import check_files
 
 app = typer.Typer()
 
@@ -34,7 +34,7 @@ def tune(
     from mnl_gym.experiments.tune import AgentFailed
     from mnl_gym.experiments.tune import tune as search
 
-    find_modules_here(agents)
+    check_files(agents)
     values = {key: parse_values(text) for key, text in map(split_pair, grid or [])}
     found = {}
     for name in agents or _tunable():

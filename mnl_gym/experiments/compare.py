@@ -8,8 +8,10 @@ from typing import Any
 
 from mnl_gym.agent import Abilities
 from mnl_gym.experiments.entrants import AgentLike, NamedEntrant, read_entrants
-from mnl_gym.experiments.notation import plain, printable
+from mnl_gym.experiments.notation import listed, plain, printable
 from mnl_gym.experiments.parallel.parcel import Parcel
+from mnl_gym.experiments.parallel.process import Worker
+from mnl_gym.experiments.parallel.rehearsal import rehearse_build, rehearse_imports
 from mnl_gym.experiments.parallel.workers import Job, Play, workers
 from mnl_gym.experiments.results import Results
 from mnl_gym.experiments.row import Row
@@ -74,17 +76,21 @@ def compare(
     if processes == 1 and not isolate and limit is None:
         processes = 0
     store = None if out is None else Store(out)
-    with fresh_files():
+    envs, agents = listed(envs), agents if isinstance(agents, Mapping) else listed(agents)
+    with fresh_files(), closing(Worker()) as first:
+        if child := first if processes or scheduler else None:
+            rehearse_imports(child, envs)
+            rehearse_imports(child, agents.values() if isinstance(agents, Mapping) else agents)
         scenarios = read_scenarios(envs, settings or {}, sweep or {}, batch)
         entrants = read_entrants(agents)
         check_size(len(scenarios) * len(entrants) * len(chosen))
-        rows, samples = _plan(scenarios, entrants, chosen, limit)
-        if processes or scheduler:
+        rows, samples = _plan(scenarios, entrants, chosen, limit, child)
+        if child:
             for job in samples:
                 job.scenario.pack()
                 job.entrant.pack()
         results = Results(rows, list(sweep or {}), versions())
-        with workers(processes, scheduler) as play:
+        with workers(processes, scheduler, first) as play:
             if store:  # only now, so that a scheduler that is not there costs no earlier report
                 results.reused = take_stored(store, rows, samples, play)
                 store.begin(results.manifest(), finished=results.reused == len(rows) * len(chosen))
@@ -108,17 +114,21 @@ def _plan(
     entrants: list[NamedEntrant],
     seeds: list[int],
     limit: float | None,
+    child: Worker | None,
 ) -> tuple[list[Row], list[Job]]:
     """The empty rows, and for each the job of its first seed."""
     rows, samples = [], []
     parcels = [Parcel(each.entrant) for each in entrants]
     for place in scenarios:
+        scenario = Parcel(place.scenario)
+        if child:
+            rehearse_build(child, place.env, scenario, seeds[0])
         with files_read() as files:
             env, problem = place.try_out(seeds[0])
         with closing(env):
             for each in entrants:
                 each.try_out(env, seeds[0])
-        settings, scenario = plain(place.scenario.settings), Parcel(place.scenario)
+        settings = plain(place.scenario.settings)
         for each, entrant in zip(entrants, parcels, strict=True):
             row = Row(
                 env=place.env,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,14 +34,22 @@ class Outcome:
     curves: dict[str, Floats] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  #: the digest of each file that it read
 
-    def repeats(self, other: Self) -> bool:
-        """Whether the two came out the same, to the last digit of all but their times."""
-        return self._timeless() == other._timeless()
+    def repeats(self, stored: Self, rounds: int | None = None) -> bool:
+        """Whether this run came out as `stored` did, to the last digit of all but its times.
 
-    def _timeless(self) -> str:
-        """As text, in which NaN equals NaN."""
-        numbers = [*self.measures.items(), *((k, v.tolist()) for k, v in self.curves.items())]
-        return repr((self.status, self.exact, [n for n in numbers if n[0] != "seconds_per_round"]))
+        If it was stopped after `rounds`, only the curves up to there are compared.
+        """
+        # An estimate of theta is also taken when a run stops, which a stored run did later.
+        names = self.curves.keys() - {"seconds_per_round", "theta_error" if rounds else ""}
+        early = slice(np.searchsorted(stored.curves["round"], rounds or np.inf, "right"))
+        pairs: list[Any] = [
+            (self.curves[name], stored.curves.get(name, np.empty(0))[early]) for name in names
+        ]
+        if not rounds:
+            names = {*self.measures, *stored.measures} - {"seconds_per_round"}
+            pairs += [tuple(run.measures.get(n, np.nan) for run in (self, stored)) for n in names]
+        alike = (self.status, self.exact) == (stored.status, stored.exact)
+        return alike and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
 
     @classmethod
     def of(cls, result: Run, horizon: int, settings: Collection[str]) -> Self:

@@ -55,11 +55,12 @@ class Entrant:
         return make_agent(self.factory, env, seed, **deepcopy(dict(self.options)))
 
 
-def play(scenario: Scenario, entrant: Entrant, seed: int) -> Outcome:
-    """Whatever the agent raises is its outcome, and stops no other run."""
+def play(scenario: Scenario, entrant: Entrant, seed: int, rounds: int | None = None) -> Outcome:
+    """Play to the end, or for `rounds`. Whatever the agent raises is its outcome."""
     try:
         with files_read() as files, global_generators(seed), closing(scenario.make(seed)) as env:
-            result = run(env, entrant.make(env, seed), seed, batch=scenario.batch)
+            limited = gym.wrappers.TimeLimit(env, rounds) if rounds else env
+            result = run(limited, entrant.make(env, seed), seed, batch=scenario.batch)
         return replace(Outcome.of(result, problem_of(env).horizon, scenario.settings), files=files)
     except Unsupported as error:
         return Outcome("n/a", str(error))

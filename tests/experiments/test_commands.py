@@ -202,6 +202,23 @@ def test_no_agent_can_end_the_command_or_break_its_json(tmp_path):
     assert all(word in done.stderr for word in (b"loading", b"building", b"leaving"))
 
 
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["compare", "--agent=ends.py:Mine"], "os._exit(0)"),
+        (["compare", "--agent=random", "--env=ends.py:make"], "def make(seed): os._exit(0)"),
+        (["tune", "ends.py:Mine"], "os.execv(sys.executable, ['python', '-c', ''])"),
+    ],
+    ids=["an agent's file", "a first build", "tune"],
+)
+def test_code_that_ends_its_process_before_any_run_is_named(arguments, text):
+    Path("ends.py").write_text(f"import os, sys\n{text}")
+    done = program(*arguments)
+    assert done.returncode == 2
+    assert b"ends.py" in done.stderr
+    assert b"ends its process" in done.stderr
+
+
 def test_redirected_output_is_utf8_whatever_the_code_page():
     done = program("reproduce", "table3", PYTHONIOENCODING="cp1252")
     assert (done.returncode, "ζ" in done.stdout.decode()) == (0, True)

@@ -90,6 +90,8 @@ READS = {
         "@functools.cache\ndef offers(): return json.load(open('offer.json'))",
         "offers()[seed]",
     ),
+    "a file that Python does not open": ("", "json.load(pyarrow.OSFile('offer.json'))[seed]"),
+    "a variable whose name is computed": ("", "seed == 2 and os.getenv('offer'.upper())"),
     "a variable": ("", "seed == 2 and os.getenv('OFFER')"),
     "a variable read on import": ("LAST = os.environ['OFFER']", "seed == 2 and LAST"),
     "a module loaded by name": ("", "seed == 2 and runpy.run_path('offer.py')['LAST']"),
@@ -99,7 +101,7 @@ READS = {
 @pytest.mark.parametrize(("top", "value"), READS.values(), ids=READS)
 def test_an_input_that_changes_one_seed_is_noticed(compare, tmp_path, monkeypatch, top, value):
     monkeypatch.chdir(tmp_path)
-    top = f"import functools, json, os, runpy\n{top}"
+    top = f"import functools, json, os, pyarrow, runpy\n{top}"
     roster = [write_agent(tmp_path / "mine.py", "[self.item]", top, f"self.item = int({value})")]
     runs = []
     for item, reused in [(1, 0), (1, 6), (2, 3)]:
@@ -110,6 +112,25 @@ def test_an_input_that_changes_one_seed_is_noticed(compare, tmp_path, monkeypatc
         assert results.reused == reused
         runs.append(results.rows[0].runs)
     assert runs[0] == runs[1] != runs[2] == compare(roster, out=None).rows[0].runs
+
+
+def test_a_file_that_changes_only_the_end_of_one_run_is_noticed(compare, tmp_path):
+    build = f"self.offers = iter([0] * 29 + [json.load(open({str(tmp_path / 'last')!r}))[seed]])"
+    name = write_agent(tmp_path / "mine.py", "[next(self.offers)]", "import json", build)
+    for item in (1, 2):
+        (tmp_path / "last").write_text(f"[0, 0, {item}]")
+        assert compare([name]).reused == 0
+
+
+@pytest.mark.parametrize("env", ["default", "OfflineMNL-v0", "LinearMNL-v0[stock=3]"])
+def test_a_users_runs_are_reused_after_playing_just_their_openings(env, tmp_path, out):
+    top = "import sys\ndef offer(): sys.acts += 1; return [0]"
+    name = write_agent(tmp_path / "mine.py", "offer()", top, "self.off_policy = True")
+    how = {"settings": {"horizon": 200}, "seeds": 3, "batch": 3, "out": out, "report": False}
+    for reused, acts in [(0, 600), (3, 220)]:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "acts", 0, raising=False)
+            assert (mnl_gym.compare(env, name, **how).reused, sys.acts) == (reused, acts)
 
 
 def test_a_file_read_once_counts_for_every_row_of_its_reader(compare, tmp_path, monkeypatch):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -142,17 +141,12 @@ def _with_modules(value: Any, modules: list[ModuleType]) -> bytes | None:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-#: Each module's spec and digest when it was first seen. Reloading a module gives it a new spec.
-_first_seen: dict[str, tuple[ModuleSpec | None, str]] = {}
-
-
 def _source(module: ModuleType) -> str:
+    """The digest that was first seen is kept on the module's spec, which a reload replaces."""
     digest = file_digest(str(module.__file__))
-    spec, first = _first_seen.get(module.__name__, (None, digest))
-    if spec is module.__spec__ and digest != first:
+    if digest != vars(module.__spec__).setdefault("mnl_gym_digest", digest):
         raise ValueError(
             f"{module.__file__} was edited after it was imported, so the old code would run. "
             "Reload it, or name it as file.py:Class, which is read afresh"
         )
-    _first_seen[module.__name__] = module.__spec__, digest
     return digest

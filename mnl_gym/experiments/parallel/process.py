@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from joblib.externals.loky import ProcessPoolExecutor
 from numba.core import event
@@ -27,6 +28,16 @@ _ONE_THREAD = {
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 
+class Order(NamedTuple):
+    """A run, as a worker is told of it."""
+
+    scenario: bytes
+    entrant: bytes
+    seed: int
+    rounds: int | None
+    time_limit: float | None
+
+
 class Worker:
     """The parent's end. The child starts with the first run, and again after each death."""
 
@@ -37,28 +48,37 @@ class Worker:
         self._folder = TemporaryDirectory(prefix="mnl-gym-", ignore_cleanup_errors=True)
         self._stack_file = Path(self._folder.name, "stack.txt")
 
-    def play(self, scenario: bytes, entrant: bytes, seed: int, limit: float | None) -> Outcome:
+    def play(self, order: Order) -> Outcome:
         """A run whose process dies gets a second try, since the cause may lie outside it."""
         for _ in range(2):
             try:
-                return self._submit(scenario, entrant, seed, limit).result()
+                outcome: Outcome = self._submit(_play, order, self._stack_file).result()
+                return outcome
             except BrokenExecutor as error:
                 self._pool, cause = None, error
             stacks = self._stack_file.read_text(errors="replace").strip()
             if stacks.startswith("Timeout"):
                 main_thread = stacks.rpartition("(most recent call first):\n")[2]
-                stopped = f"Stopped at the time limit of {limit:g} s."
+                stopped = f"Stopped at the time limit of {order.time_limit:g} s."
                 return Outcome("failed", f"Most recent call first:\n{main_thread}\n{stopped}")
         return Outcome("failed", f"{stacks or cause}\nIts process ended twice in this run.")
 
-    def stop(self) -> None:
+    def survives(self, function: Callable[..., object], *arguments: Any) -> bool:
+        """Whether the child is alive after this call, whatever the call returned or raised."""
+        try:
+            self._submit(_attempt, function, *arguments).result()
+        except BrokenExecutor:
+            self._pool = None
+        return self._pool is not None
+
+    def close(self) -> None:
         with self._lock:
             self._stopped = True
         if pool := self._pool:
             pool.shutdown(kill_workers=True)
         self._folder.cleanup()
 
-    def _submit(self, *job: Any) -> Future[Outcome]:
+    def _submit(self, *call: Any) -> Future[Any]:
         with self._lock:
             if self._stopped:
                 raise CancelledError
@@ -71,7 +91,7 @@ class Worker:
                     initializer=_serve,
                     initargs=(os.getpid(), self._stack_file),
                 )
-            future: Future[Outcome] = self._pool.submit(_play, *job, self._stack_file)
+            future: Future[Any] = self._pool.submit(*call)
             return future
 
 
@@ -96,13 +116,16 @@ def _opened(path: Path) -> TextIO:
     return path.open("a")
 
 
-def _play(
-    scenario: bytes, entrant: bytes, seed: int, limit: float | None, stack_file: Path
-) -> Outcome:
+def _attempt(function: Callable[..., object], *arguments: Any) -> None:
+    with suppress(BaseException):
+        function(*arguments)
+
+
+def _play(order: Order, stack_file: Path) -> Outcome:
     try:
-        pair = unpack(scenario), unpack(entrant)
+        pair, limit = (unpack(order.scenario), unpack(order.entrant)), order.time_limit
         with _Deadline(limit, _opened(stack_file)) if limit else nullcontext():
-            return play(*pair, seed)
+            return play(*pair, order.seed, order.rounds)
     except BaseException:
         return Outcome("failed", traceback.format_exc())
 

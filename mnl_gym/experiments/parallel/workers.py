@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from mnl_gym.experiments.outcome import Outcome
 from mnl_gym.experiments.parallel.parcel import Parcel
-from mnl_gym.experiments.parallel.process import Worker
+from mnl_gym.experiments.parallel.process import Order, Worker
 from mnl_gym.experiments.trial import Entrant, Scenario, play
 
 #: The seconds for which a run holds up a sweep before it is named.
@@ -37,6 +37,7 @@ class Job(NamedTuple):
     time_limit: float | None
     #: The files that the environment's first build read, and may have cached for the runs.
     files: dict[str, str]
+    rounds: int | None = None  #: after which to stop, if before the end
 
     def __str__(self) -> str:
         return f"{self.name}, seed {self.seed}"
@@ -47,10 +48,11 @@ Play = Callable[[Sequence[Job]], Finished]
 
 
 @contextmanager
-def workers(processes: int, scheduler: str | None) -> Iterator[Play]:
+def workers(processes: int, scheduler: str | None, first: Worker) -> Iterator[Play]:
     """A function that plays jobs on the scheduler, or else in this many child processes.
 
-    With 0 processes it plays them here, and with -1 it uses every core.
+    With 0 processes it plays them here, and with -1 it uses every core. `first` is one of the
+    children, which may have started already.
     """
     with ExitStack() as stack:
         way: Play = _in_process
@@ -58,9 +60,9 @@ def workers(processes: int, scheduler: str | None) -> Iterator[Play]:
             way = partial(_on_cluster, stack.enter_context(_connect(scheduler)))
         elif processes:
             idle: LifoQueue[Worker] = LifoQueue()
-            for _ in range(cpu_count() if processes == -1 else min(processes, cpu_count())):
-                idle.put(worker := Worker())
-                stack.callback(worker.stop)
+            for _ in range(1, cpu_count() if processes == -1 else min(processes, cpu_count())):
+                idle.put(stack.enter_context(closing(Worker())))
+            idle.put(first)
             way = partial(_in_children, idle)
         yield lambda jobs: stack.enter_context(closing(_naming_slow_runs(way, jobs)))
 
@@ -98,14 +100,14 @@ def _in_process(jobs: Sequence[Job]) -> Finished:
     # One thread, as in a child: the order of a sum can depend on the number of threads.
     with threadpool_limits(1):
         for index, job in enumerate(jobs):
-            yield index, play(job.scenario.contents, job.entrant.contents, job.seed)
+            yield index, play(job.scenario.contents, job.entrant.contents, job.seed, job.rounds)
 
 
 def _in_children(idle: "LifoQueue[Worker]", jobs: Sequence[Job]) -> Finished:
     def feed(job: Job) -> Outcome:
-        worker = idle.get()
+        worker, parcels = idle.get(), (job.scenario.packed, job.entrant.packed)
         try:
-            return worker.play(job.scenario.packed, job.entrant.packed, job.seed, job.time_limit)
+            return worker.play(Order(*parcels, job.seed, job.rounds, job.time_limit))
         finally:
             idle.put(worker)
 
@@ -131,10 +133,8 @@ def _on_cluster(client: Any, jobs: Sequence[Job]) -> Finished:
     dask = import_module("distributed")
     # As tasks, parcels are sent once and outlive the workers that hold them.
     send = cache(lambda parcel: client.submit(bytes, parcel.packed, pure=False))
-    columns = zip(
-        *((send(job.scenario), send(job.entrant), job.seed, job.time_limit) for job in jobs),
-        strict=True,
-    )
+    orders = [(send(j.scenario), send(j.entrant), j.seed, j.rounds, j.time_limit) for j in jobs]
+    columns = zip(*orders, strict=True)
     futures = client.map(_play_on_dask, *map(list, columns), sweep=client.id, pure=False)
     indices = {future.key: index for index, future in enumerate(futures)}
     for future in dask.as_completed(futures, loop=client.loop):
@@ -149,9 +149,7 @@ def _on_cluster(client: Any, jobs: Sequence[Job]) -> Finished:
 _dask_thread = threading.local()
 
 
-def _play_on_dask(
-    scenario: bytes, entrant: bytes, seed: int, limit: float | None, sweep: str
-) -> Outcome:
+def _play_on_dask(*order: Any, sweep: str) -> Outcome:
     """Play in a child of the Dask worker, started afresh for each sweep.
 
     In the worker itself, Dask's threads would draw from `random` in mid-run and disturb the
@@ -160,7 +158,7 @@ def _play_on_dask(
     if getattr(_dask_thread, "sweep", None) != sweep:
         multiprocessing.current_process().daemon = False  # a daemon may have no children
         if earlier := getattr(_dask_thread, "worker", None):
-            earlier.stop()
+            earlier.close()
         _dask_thread.sweep, _dask_thread.worker = sweep, Worker()
     worker: Worker = _dask_thread.worker
-    return worker.play(scenario, entrant, seed, limit)
+    return worker.play(Order(*order))

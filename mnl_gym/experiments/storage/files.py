@@ -16,7 +16,6 @@ from mnl_gym.user_files import OWN_PACKAGES
 OWN_FOLDERS = tuple(f"{Path(__file__).parents[3] / name}{os.sep}" for name in OWN_PACKAGES)
 _NOT_USERS = (*OWN_FOLDERS, f"{sysconfig.get_path('stdlib')}{os.sep}", "/proc/", "/sys/", "/dev/")
 _NUMBA_CACHE = (".nbi", ".nbc")
-
 _listeners: list[dict[str, str]] = []
 
 
@@ -24,10 +23,9 @@ _listeners: list[dict[str, str]] = []
 def files_read() -> Iterator[dict[str, str]]:
     """Collect the path and digest of each of the user's files that Python opens for reading."""
     _add_audit_hook()
-    files: dict[str, str] = {}
-    _listeners.append(files)
+    _listeners.append({})
     try:
-        yield files
+        yield _listeners[-1]
     finally:
         _listeners.pop()
 

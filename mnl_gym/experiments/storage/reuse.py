@@ -1,9 +1,9 @@
 """Which stored runs a sweep may use.
 
-A row's runs are stored under a digest of its settings and code, which cannot cover all that
-decides a result. So the files that they read must be unchanged, and one of them, played again,
-must come out the same. Otherwise the row starts a new series of runs under the same digest. Two
-series are never mixed, even when two sweeps write to one folder at once.
+No key can cover all that decides a result. So the files that a row's runs read must be unchanged,
+and the runs must repeat themselves: one of them whole and, under a user's code, the opening of
+every other. Otherwise the row starts a new series under the same digest. Two series are never
+mixed, even when two sweeps write to one folder at once.
 """
 
 import time
@@ -11,12 +11,15 @@ import uuid
 from collections.abc import Sequence
 from functools import cache
 
-from mnl_gym.experiments.outcome import Outcome
+from mnl_gym.experiments.ledger import checkpoints
 from mnl_gym.experiments.parallel.workers import Job, Play, log
 from mnl_gym.experiments.row import Row
 from mnl_gym.experiments.storage.digest import Digest
 from mnl_gym.experiments.storage.files import file_digest
 from mnl_gym.experiments.storage.store import Store
+
+#: The share of the horizon that is a run's opening.
+OPENING = 0.05
 
 
 def take_stored(store: Store, rows: Sequence[Row], jobs: Sequence[Job], play: Play) -> int:
@@ -25,43 +28,31 @@ def take_stored(store: Store, rows: Sequence[Row], jobs: Sequence[Job], play: Pl
     `jobs` has one job of each row.
     """
     stored, now = store.series(), cache(file_digest)
-    found, outdated = [], set()
-    for row, job in zip(rows, jobs, strict=True):
+    found, checks, edited = {}, [], set()
+    for at, (row, job) in enumerate(zip(rows, jobs, strict=True)):
         digest = Digest((job.scenario.key, job.entrant.key)).hex[:24]
         row.key = f"{digest}.{time.time_ns():x}{uuid.uuid4().hex[:6]}"
-        key, runs = _newest_series(store, stored.get(digest, {}), row.horizon)
+        _, runs = found[at] = store.newest(stored.get(digest, {}), row.horizon)
+        users = {part for part in (job.scenario, job.entrant) if part.has_users_code}
         if any(now(path) != then for run in runs.values() for path, then in run.files.items()):
-            # A user's code may read a file once and keep it for its other rows.
-            outdated |= {part for part in (job.scenario, job.entrant) if part.has_users_code}
-        elif runs:
-            found.append((row, key, runs, job._replace(seed=min(runs))))
-    found = [each for each in found if not outdated & {each[-1].scenario, each[-1].entrant}]
+            # A user's code may read a file once, and keep it for its other rows.
+            edited |= users or {job.scenario}
+        kept = checkpoints(row.horizon)
+        opening = int(kept[kept >= OPENING * row.horizon][0])
+        for k, seed in enumerate(sorted(runs)):
+            if k == 0 or (users and seed in row.seeds):
+                checks.append((at, job._replace(seed=seed, rounds=opening if k else None)))
+    checks = [(at, job) for at, job in checks if not edited & {job.scenario, job.entrant}]
 
-    if found:
-        log.info("checking the stored runs, by playing one of each row again")
-    reused = 0
-    for index, again in play([job for *_, job in found]):
-        row, key, runs, job = found[index]
-        if again.repeats(runs[job.seed]):
-            row.key, row.outcomes = key, {seed: runs[seed] for seed in row.seeds if seed in runs}
-            reused += len(row.outcomes)
-        else:
-            log.info("not using the stored runs of %s: one came out differently", job.name)
-    return reused
-
-
-def _newest_series(
-    store: Store, series: dict[str, list[int]], horizon: int
-) -> tuple[str, dict[int, Outcome]]:
-    """Its key and finished runs. Failures and refusals are removed, to be tried again."""
-    for key in sorted(series, reverse=True):
-        runs = {}
-        for seed in series[key]:
-            outcome = store.load(key, seed, horizon)
-            if outcome and outcome.status == "ok":
-                runs[seed] = outcome
-            else:
-                store.remove(key, seed)
-        if runs:
-            return key, runs
-    return "", {}
+    if checks:
+        log.info("checking the stored runs, by playing some again")
+    holding = {at for at, _ in checks}
+    for index, again in play([job for _, job in checks]):
+        at, job = checks[index]
+        if at in holding and not again.repeats(found[at][1][job.seed], job.rounds):
+            log.info("not using the stored runs of %s: it came out differently", job)
+            holding.remove(at)
+    for at in holding:
+        rows[at].key, runs = found[at]
+        rows[at].outcomes = {seed: runs[seed] for seed in rows[at].seeds if seed in runs}
+    return sum(len(row.outcomes) for row in rows)

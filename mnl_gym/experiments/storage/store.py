@@ -81,9 +81,6 @@ class Store:
         except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
             return None
 
-    def remove(self, key: str, seed: int) -> None:
-        self._path(key, seed).unlink(missing_ok=True)
-
     def series(self) -> dict[str, dict[str, list[int]]]:
         """The seeds that are stored, by digest and then by key."""
         found: dict[str, dict[str, list[int]]] = {}
@@ -91,6 +88,19 @@ class Store:
             if name := re.fullmatch(r"(([0-9a-f]{24})\.[0-9a-f]+)-(\d+)", path.stem):
                 found.setdefault(name[2], {}).setdefault(name[1], []).append(int(name[3]))
         return found
+
+    def newest(self, series: dict[str, list[int]], horizon: int) -> tuple[str, dict[int, Outcome]]:
+        """The newest key with finished runs, and those. Any others are removed, to be retried."""
+        for key in sorted(series, reverse=True):
+            runs = {}
+            for seed in series[key]:
+                if (outcome := self.load(key, seed, horizon)) and outcome.status == "ok":
+                    runs[seed] = outcome
+                else:
+                    self._path(key, seed).unlink(missing_ok=True)
+            if runs:
+                return key, runs
+        return "", {}
 
     def _path(self, key: str, seed: int) -> Path:
         return self.folder / "runs" / f"{key}-{seed}.json"
