@@ -133,6 +133,7 @@ def find_agent(name: str) -> Factory:
     if not source:
         close = get_close_matches(name, agent_names(), n=1)
         hint = f"Did you mean {close[0]!r}? " if close else ""
+        hint = f"Which class of {name}? " if name.endswith(".py") else hint
         raise ValueError(
             f"unknown agent {name!r}. {hint}Give a name from `mnl-gym list`, module:Class or "
             "file.py:Class"

@@ -8,6 +8,8 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -22,6 +24,21 @@ app = typer.Typer(
 )
 for _commands in (experiments, report, reproduce, tune, logs):
     app.add_typer(_commands.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print("mnl-gym", metadata.version("mnl-gym"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,10 @@ def test_suites_and_tasks(capsys, no_report, flags, tasks):
     assert [row["settings"]["task"] for row in json.loads(output)["rows"]] == tasks
 
 
+def test_version(capsys):
+    assert command(capsys, "--version")[:2] == (0, f"mnl-gym {metadata.version('mnl-gym')}\n")
+
+
 def test_list(capsys):
     listed = json.loads(command(capsys, "list", "--json")[1])
     assert list(listed["agents"]) == agents.names()
@@ -131,6 +136,7 @@ def test_list(capsys):
     [
         (["compare"], "", "--agent"),
         (["compare", "--agent=gredy"], "", "greedy"),
+        (["compare", "--agent=mine.py"], "", "Which class"),
         (["compare", "--agent=random", "--set=horizon"], "", "key=value"),
         (["compare", "--agent=random", "--seeds=many"], "", "seeds"),
         (["compare", "--suite=some"], "", "online"),

@@ -77,7 +77,8 @@ def _naming_slow_runs(way: Play, jobs: Sequence[Job]) -> Finished:
         while not over.wait(PATIENCE / 10):
             waiting, waited = jobs[first : first + 1], time.monotonic() - since
             if waiting and waited > patience:
-                log.warning("still waiting after %.0f s for %s", waited, waiting[0])
+                cause = "" if finished else "; a first run may be compiling"
+                log.warning("still waiting after %.0f s for %s%s", waited, waiting[0], cause)
                 patience *= 3  # where all runs are slow, this soon stops the messages
 
     threading.Thread(target=keep_watch, daemon=True).start()
