@@ -15,7 +15,7 @@ from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.columns import Columns, given
 from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike
-from mnl_gym.logs.reading.joining import read_catalogue
+from mnl_gym.logs.reading.joining import check_encodings, read_catalogue
 from mnl_gym.logs.reading.spelling import key, match
 from mnl_gym.logs.reading.strays import note_extreme
 from mnl_gym.logs.reading.table import Table, no_column
@@ -107,6 +107,7 @@ class Catalogue:
         optional = {*labels, *measures} - {*design.item, revenue}
         wanted = Columns("the catalogue", labels, measures, optional)
         table, items = read_catalogue(source, design, wanted)
+        check_encodings(design, log.items, table, items)
         logged = _places(log, table, design.item[0], items)
         own = tuple(item if k < 0 else log.items[k] for item, k in zip(items, logged, strict=True))
 

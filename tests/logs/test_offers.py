@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import mnl_gym
-from tests.logs.shop import assert_same_fit, fixed_prices, purchases, read, shop
+from tests.logs.shop import assert_same_fit, fixed_prices, long_table, purchases, read, shop
 
 TABLE = shop()
 VIEWS, SALES = TABLE.assign(bought=0), TABLE[TABLE.bought == 1]
@@ -39,6 +39,35 @@ def test_an_item_that_is_really_shown_twice_counts_twice():
     for table in (TABLE.assign(product=TABLE.brand), TABLE.replace({"NA": "007"})):
         assert len((log := read(table)).row_items) == len(TABLE)
         assert "each row counts" in log.notes[0]
+
+
+IDLE = TABLE[~TABLE.visit.isin(SALES.visit)]
+COPIES = {
+    "one row": TABLE[TABLE.bought == 0][:1],
+    "visits without a purchase": IDLE,
+    "rows without a purchase": TABLE[TABLE.bought == 0].sample(frac=0.3, random_state=0),
+    "a reloaded page": VIEWS[VIEWS.visit % 3 == 0],
+}
+
+
+@pytest.mark.parametrize("copies", COPIES.values(), ids=COPIES)
+def test_copies_of_rows_are_refused(copies):
+    with pytest.raises(ValueError, match=r"row \d+ of the log repeats an item of row \d+"):
+        read(pd.concat([TABLE, copies], ignore_index=True))
+
+
+def test_two_like_facings_that_sell_as_two_count_twice():
+    generator = np.random.default_rng(0)
+    shown = generator.integers(6, size=(3000, 4))
+    table = long_table(generator, shown, -1 - shown / 4, price=shown / 4)
+    assert mnl_gym.fit(read(table, features="price")).coef == pytest.approx([-1, -1], abs=0.15)
+
+
+def test_a_row_for_each_unit_in_a_basket():
+    second = SALES[::4]
+    units = TABLE.assign(bought=TABLE.bought + TABLE.index.isin(second.index))
+    lines = pd.concat([TABLE, second])
+    assert_same_fit(read(lines, split_baskets=True), read(units, split_baskets=True))
 
 
 def test_a_visit_on_two_rows_of_lists_is_refused():
@@ -147,14 +176,16 @@ def test_a_wide_column_that_nobody_bought():
     with pytest.raises(ValueError, match=r"'price_kefir' an item .* list of items"):
         wide_log(extra=["price_kefir"])
     assert "kefir" in wide_log(extra=["price_kefir"], wide=[*ITEMS, "kefir"]).items
-    with pytest.raises(ValueError, match="'price12' an item"):
-        wide_log("price{}", [1, 2, 3], extra=["price12"])
+    with pytest.raises(ValueError, match="'price0' an item"):
+        wide_log("price{}", [1, 2, 3], extra=["price0"])
+    with pytest.raises(ValueError, match="wide lists 'kefri'"):
+        wide_log(extra=["price_kefir"], wide=[*ITEMS, "kefri"])
     sizes = [f"size_{item}" for item in ITEMS]
     summaries = ["price_selected", "size_selected"]
     assert len(wide_log(extra=[*sizes, *summaries], features="price + size").items) == 3
-    for more, count in [([], 3), (["size_kefir"], 4)]:
-        log = wide_log(extra=["price_kefir", *sizes, *more], features="price + size")
-        assert len(log.items) == count
+    assert len(wide_log(extra=["price_rival", *sizes], features="price + size").items) == 3
+    with pytest.raises(ValueError, match="'price_rival' an item"):
+        wide_log(extra=["price_rival", "size_rival", *sizes], features="price + size")
 
 
 def test_a_rare_item_does_not_make_an_item_of_any_column():

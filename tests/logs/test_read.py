@@ -112,7 +112,7 @@ def with_labels(labels, encoding, path, padding=0):
     return path
 
 
-@pytest.mark.parametrize("padding", [2, 500])
+@pytest.mark.parametrize("padding", [2, 3000])
 @pytest.mark.parametrize(
     ("encoding", "labels"),
     [
@@ -121,6 +121,13 @@ def with_labels(labels, encoding, path, padding=0):
         ("cp1252", "£5 voucher"),
         ("cp1254", "Yoğurt,Şeker,Çay,Fındık"),
         ("cp1251", "Молоко,Хлеб,Сыр"),
+        ("cp1250", "Masło,Ser żółty,Mąka"),
+        ("cp1250", "Řízek,Šunka,Kuře"),
+        ("cp1253", "Γάλα,Ψωμί,Φέτα"),
+        ("gbk", "绿茶,咖啡,牛奶,面包"),
+        ("big5", "綠茶,咖啡,牛奶,麵包"),
+        ("cp949", "녹차,커피,우유,김치"),
+        ("utf-32", "抹茶,Müsli"),
         ("shift_jis", "抹茶,コーヒー,紅茶"),
         ("utf-8", "é"),
         ("utf-16", "抹茶,Müsli"),
@@ -148,6 +155,24 @@ def test_the_encoding_is_named_and_can_be_overruled_and_a_catalogue_may_differ(t
         (catalog := tmp_path / "items.csv").write_text(f"product,g\ntea,0.5\n{label},2", encoding)
         log = read(path, features="0 + g", encoding="cp1250", decimal=",", catalog=catalog)
         assert (log.items, log.features.tolist()) == ((label, "tea"), [[2], [0.5]])
+
+
+def test_an_ascii_log_has_no_note_and_says_nothing_of_its_catalogue(tmp_path):
+    log = read(with_labels(["milk"], "ascii", tmp_path / "log.csv", 2), features="price")
+    (catalog := tmp_path / "items.csv").write_text("product,price\nМолоко,1\nХлеб,2", "cp1251")
+    assert log.notes == ()
+    assert list(mnl_gym.fit(log, ridge=1).predict(catalog=catalog)) == ["Молоко", "Хлеб", None]
+
+
+def test_a_misread_label_does_not_become_a_second_item(tmp_path):
+    path = with_labels(["Masło"], "cp1250", tmp_path / "log.csv", 2)
+    fit = mnl_gym.fit(read(path, features="price", encoding="cp1252"), ridge=1)
+    with pytest.raises(ValueError, match="'Mas³o' is 'Masło' in the encoding cp1250"):
+        fit.predict(catalog=pd.DataFrame({"product": ["tea", "Masło"], "price": 1}))
+    later = csv(TABLE[400:], header=False).encode()
+    path.write_bytes(csv(TABLE[:400]).encode("cp1252") + later)
+    with pytest.raises(ValueError, match="in the encoding utf-8"):
+        read(path)
 
 
 def test_a_catalogue_in_a_code_page_beside_a_log_said_to_be_unicode(tmp_path):

@@ -36,6 +36,12 @@ def test_other_slips_of_typing(slip):
     assert_same_fit(read(table), CLEAN)
 
 
+def test_turkish_capitals():
+    table = TABLE.replace({"Müsli": "Fındık", "NA": "incir"})
+    shouted = table[:40].replace({"Fındık": "FINDIK", "incir": "İNCİR"})
+    assert_same_fit(read(pd.concat([shouted, table[40:]])), read(table))
+
+
 def test_customers_stores_and_the_label_for_no_purchase():
     people = (TABLE.visit % 40).map("ann{}@shop.example".format)
     assert read(TABLE.assign(who=recased(people)), customer="who").customers.max() == 39

@@ -7,7 +7,8 @@ import numpy as np
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import situations
 from mnl_gym.logs.reading.design import Design
-from mnl_gym.logs.reading.files import Format, TableLike
+from mnl_gym.logs.reading.files import TableLike
+from mnl_gym.logs.reading.format import Format
 from mnl_gym.logs.reading.joining import join
 from mnl_gym.logs.reading.layouts import repeated
 from mnl_gym.logs.reading.offers import Layout, per_item_columns

@@ -1,13 +1,11 @@
 """Reading the wanted columns of a text file, a workbook, a Parquet file or a table in memory."""
 
 import bz2
-import codecs
 import csv
 import gzip
 import io
 import lzma
 import re
-import sys
 import warnings
 import zipfile
 import zlib
@@ -16,9 +14,8 @@ from contextlib import ExitStack, closing
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
-import chardet
 import pandas as pd
 import pyarrow as pa
 from pyarrow import dataset
@@ -27,6 +24,7 @@ from rich.console import Console
 
 from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.columns import Columns
+from mnl_gym.logs.reading.format import Format, is_code_page
 from mnl_gym.logs.reading.table import Table, as_column
 
 #: A path, or a table of pandas, Polars, Arrow or Dask, lazy or not.
@@ -39,40 +37,6 @@ _HEAD = 50  #: rows among which the header is sought
 _ARROW = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error, pa.ArrowException)
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-#: Windows-1250 is left out, because chardet prefers it for Western words such as "crème".
-#: ISO-8859-9 is reported as Windows-1254; without it, more Turkish files are taken for Western.
-_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1254", "iso8859-9", "cp932", "gb18030", "cp949"]
-
-
-class Format(NamedTuple):
-    """What a file may leave in doubt."""
-
-    encoding: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    inherited: bool = False  #: these are the log's, and a catalogue may plainly differ
-
-    def encoding_for(self, file: IO[bytes]) -> str:
-        if self.encoding and not self.inherited:
-            return self.encoding
-        pages = [self.encoding] if self.encoding and _is_code_page(self.encoding) else _CODE_PAGES
-        encoding = chardet.detect(
-            file.read(),
-            max_bytes=sys.maxsize,  # the first accent may be in the last row
-            include_encodings=_UNICODE + pages,
-            no_match_encoding=pages[0],
-            prefer_superset=True,
-            compat_names=False,
-        )["encoding"]
-        if encoding is None:
-            raise UnicodeError("it does not look like text")
-        return encoding
-
-    def mark_for(self, found: Iterable[tuple[str, object]], doubt: bool = False) -> str | None:
-        if self.decimal and not self.inherited:
-            return self.decimal
-        return cells.decimal_mark(found, doubt, self.decimal)
 
 
 def read_table(source: TableLike, wanted: Columns, form: Format) -> Table:
@@ -190,10 +154,6 @@ def _arrow(source: Any, wanted: Columns, form: Format, first_row: int = 1) -> Ta
     return _gather(chunks(first_row), header, wanted, form)
 
 
-def _is_code_page(encoding: str) -> bool:
-    return codecs.lookup(encoding).name not in _UNICODE
-
-
 def _delimited(file: IO[bytes], path: Path, wanted: Columns, form: Format) -> Table:
     stream = io.TextIOWrapper(file, encoding := form.encoding_for(file), newline="")
     stream.seek(0)
@@ -239,7 +199,7 @@ def _delimited(file: IO[bytes], path: Path, wanted: Columns, form: Format) -> Ta
                 f"does an unquoted cell hold {separator!r}?"
             ) from None
     table.from_text = True
-    if _is_code_page(encoding):
+    if is_code_page(encoding):
         table.code_page = encoding
         if encoding != form.encoding:
             table.notes.append(f"{path.name} was read as {encoding}; --encoding overrules that.")

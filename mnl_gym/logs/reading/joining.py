@@ -7,10 +7,11 @@ import pandas as pd
 
 from mnl_gym.logs.reading.columns import Columns
 from mnl_gym.logs.reading.design import Design, Terms
-from mnl_gym.logs.reading.files import Format, TableLike, read_table
+from mnl_gym.logs.reading.files import TableLike, read_table
+from mnl_gym.logs.reading.format import CODE_PAGES, Format
 from mnl_gym.logs.reading.layouts import repeated
 from mnl_gym.logs.reading.situations import keep_apart
-from mnl_gym.logs.reading.spelling import match
+from mnl_gym.logs.reading.spelling import key, match, refuse_garbled
 from mnl_gym.logs.reading.table import Table, no_column
 
 
@@ -25,6 +26,15 @@ def read_catalogue(
     return table, [labels[k] for k in codes]
 
 
+def check_encodings(
+    design: Design, logged: Sequence[Hashable], catalog: Table, listed: Sequence[Hashable]
+) -> None:
+    """Refuse an item that the log and the catalogue spell apart only because one was misread."""
+    ours, theirs = ({part for item in items for part in key(item)} for items in (logged, listed))
+    refuse_garbled(ours - theirs, design.encoding, theirs - ours, CODE_PAGES)
+    refuse_garbled(theirs - ours, catalog.code_page, ours - theirs, CODE_PAGES)
+
+
 def join(table: Table, source: TableLike, design: Design, names: Sequence[str]) -> None:
     """Add the catalogue's columns `names` to the rows of `table`."""
     variables = Terms(design.formula).variables
@@ -33,6 +43,7 @@ def join(table: Table, source: TableLike, design: Design, names: Sequence[str]) 
     catalog, listed = read_catalogue(source, design, wanted)
     table.case_sensitive |= catalog.case_sensitive & {*design.item}
     codes, items = table.items(design.item)
+    check_encodings(design, items, catalog, listed)
     places = match(items, listed)[codes]
     for name in names:
         if name not in catalog.columns:

@@ -73,28 +73,39 @@ def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Ha
             f"the log has no columns named like price.beach for the formula's variables and the "
             f"items {list(sales)[:3]}; give wide a mapping of each item to its columns"
         )
-    sold = [label for label in items if covered([label])]
-    variables = max(len(items[label]) for label in sold)
-    # A label that nobody bought may be an item, or may come from some other column.
-    for label, columns in dict(items).items():
-        if label in sold or (none is not None and _plain(label) == _plain(none)):
-            continue
-        asked_for = {*columns.values()} & {*wanted.labels, *wanted.measures}
-        if (
-            wide is not True
-            or asked_for
-            or len(columns) < variables
-            or _is_derived(label, spellings.values(), sold)
-        ):
-            del items[label]
-        elif variables == 1 and not _in_series(label, spellings.values(), sold):
-            raise ValueError(
-                f"is column {min(columns.values())!r} an item that nobody bought, or no item? "
-                f"Column {chosen!r} holds {some_labels(map(cells.text, found))}. "
-                f"Give wide the list of items, such as {json.dumps(sold[:9])} (--wide-map)"
-            )
+    if wide is not True and (absent := sales.keys() - map(_plain, [*items, none])):
+        raise ValueError(f"wide lists {min(absent)!r}, but the log has no columns for that item")
+    real = {label: own for label, own in items.items() if not _is_none(label, none)}
+    sold = [label for label in real if covered([label])]
+    unsold = _unsold_items(real, sold, wanted) if wide is True else []
+    numbered = {*map(_plain, sold + unsold)} == {str(k + 1) for k in range(len(sold + unsold))}
+    if unsold and not numbered:
+        raise ValueError(
+            f"is column {min(items[unsold[0]].values())!r} an item that nobody bought, or no item? "
+            f"Column {chosen!r} holds {some_labels(map(cells.text, found))}. "
+            f"Give wide the list of items, such as {json.dumps(sold[:9])} (--wide-map)"
+        )
+    for label in real.keys() - {*sold, *unsold}:
+        del items[label]
     table.notes.append(f"The header names these items: {', '.join(items)}.")
     return items
+
+
+def _is_none(label: Hashable, none: Hashable) -> bool:
+    return none is not None and _plain(label) == _plain(none)
+
+
+def _unsold_items(found: dict[str, dict[str, str]], sold: list[str], wanted: Columns) -> list[str]:
+    """The labels that nobody bought, less those that plainly come from other columns."""
+    variables = max((len(found[label]) for label in sold), default=0)
+    return [
+        label
+        for label, columns in found.items()
+        if label not in sold
+        and len(columns) >= variables
+        and {*wanted.labels, *wanted.measures}.isdisjoint(columns.values())
+        and not _is_derived(label, found, sold)
+    ]
 
 
 def _is_derived(label: str, labels: Collection[str], sold: Collection[str]) -> bool:
@@ -106,19 +117,6 @@ def _is_derived(label: str, labels: Collection[str], sold: Collection[str]) -> b
     )
 
 
-def _in_series(label: str, labels: Collection[str], sold: Collection[str]) -> bool:
-    """Whether `label` is in an unbroken run, such as a, b, c or 1, 2, 3, of which some sold."""
-
-    def stem(text: str) -> str:
-        return re.sub(r"^\D$", "<letter>", re.sub(r"\d+$", "<number>", text))
-
-    def place(text: str) -> int:
-        return int(digits[0]) if (digits := re.search(r"\d+$", text)) else ord(text.lower()[0])
-
-    run = {place(each) for each in labels if stem(each) == stem(label)}
-    return stem(label) in map(stem, sold) and max(run) - min(run) < len(run)
-
-
 def unfold_wide(
     table: Table, wide: Wide, item: str, chosen: str, none: Hashable
 ) -> tuple[Ints, Floats]:
@@ -128,7 +126,7 @@ def unfold_wide(
     stacked, origins = {}, {}
     for variable in {variable: None for mapping in wide.values() for variable in mapping}:
         for label in labels:
-            if variable not in wide[label] and (none is None or _plain(label) != _plain(none)):
+            if variable not in wide[label] and not _is_none(label, none):
                 raise ValueError(
                     f"the log has no {variable!r} column for the item {label!r}; "
                     "a mapping given as wide can name one, or a constant"

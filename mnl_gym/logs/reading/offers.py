@@ -10,7 +10,8 @@ import pandas as pd
 from mnl_gym.logs.reading import cells, layouts, situations
 from mnl_gym.logs.reading.columns import Columns, given
 from mnl_gym.logs.reading.design import Design
-from mnl_gym.logs.reading.files import Format, TableLike, read_table
+from mnl_gym.logs.reading.files import TableLike, read_table
+from mnl_gym.logs.reading.format import Format
 from mnl_gym.logs.reading.situations import Situations
 from mnl_gym.logs.reading.terms import Terms
 

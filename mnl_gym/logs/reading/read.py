@@ -13,7 +13,8 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import layouts, situations, strays
 from mnl_gym.logs.reading.columns import Names, given, listed
 from mnl_gym.logs.reading.design import INTERCEPT, Design, distinct
-from mnl_gym.logs.reading.files import Format, TableLike
+from mnl_gym.logs.reading.files import TableLike
+from mnl_gym.logs.reading.format import Format
 from mnl_gym.logs.reading.joining import join
 from mnl_gym.logs.reading.offers import Layout, per_item_columns
 from mnl_gym.logs.reading.situations import Situations
@@ -85,7 +86,7 @@ def read_log(
         if catalog is None or available in missing:
             raise no_column(missing[-1], table.header, table.title)
         join(table, catalog, design, missing)
-    layout.events = whole.merge_events(table.groups(design.item))
+    layout.events = whole.merge_events(table.groups(design.item), needed)
     design.layout = layout.saved()
     return _assemble(whole, design, who)
 

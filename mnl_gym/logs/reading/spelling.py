@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import filterfalse
 
 import numpy as np
 
@@ -21,7 +22,22 @@ def key(label: object) -> tuple[str, ...]:
 
 def caseless(text: str) -> str:
     """A label without its case, its letters' width, repeated spaces or a closing full stop."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i")
+    return " ".join(folded.replace("ı", "i").split()).rstrip(".")  # Turkish pairs İ i and I ı
+
+
+def refuse_garbled(
+    labels: Iterable[str], read_as: str | None, others: Collection[str], pages: Sequence[str]
+) -> None:
+    """Refuse a label whose bytes, in one of these encodings, spell one of the `others`."""
+    for label in filterfalse(str.isascii, labels):
+        for page in pages if read_as else ():
+            meant = label.encode(str(read_as), "replace").decode(page, "replace")
+            if meant != label and meant in others:
+                raise ValueError(
+                    f"{label!r} is {meant!r} in the encoding {page}, but was read as {read_as}; "
+                    "give the encoding (--encoding), or save every row and file as UTF-8"
+                )
 
 
 def case_matters(labels: Collection[str]) -> bool:

@@ -153,6 +153,7 @@ class Table:
         if not any(isinstance(value, str) for value in values):
             return codes, values
         texts = list(map(cells.text, values))
+        spelling.refuse_garbled(texts, self.code_page, set(texts), ["utf-8"])  # joined exports
         plain = list(map(spelling.caseless, texts))
         if name not in self.case_sensitive and len(set(plain)) < len(set(texts)):
             usual = {plain[k]: texts[k] for k in np.argsort(-np.bincount(codes), stable=True)[::-1]}
