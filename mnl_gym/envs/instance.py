@@ -90,9 +90,7 @@ class Instance:
 
 def draw_features(generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
     """Vectors along the last axis, uniform on the unit sphere."""
-    x = generator.standard_normal(shape)
-    x /= np.sqrt(np.einsum("...k,...k->...", x, x))[..., None]
-    return x
+    return _normalised(generator.standard_normal(shape))
 
 
 def draw_revenues(generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
@@ -100,27 +98,21 @@ def draw_revenues(generator: np.random.Generator, shape: tuple[int, ...]) -> Flo
 
 
 def draw_contexts(generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    """The same numbers as `draw_features`. Kernels draw them in under half the time."""
+    """The same numbers as `draw_features`. A kernel draws them in under half the time."""
     x = np.empty(shape)
-    rows = x.reshape(-1, shape[-1])
-    _fill_normal(generator, rows)
-    _normalise(rows, np.einsum("ik,ik->i", rows, rows))
+    _fill_normal(generator, x.reshape(-1))
+    return _normalised(x)
+
+
+@kernel
+def _fill_normal(generator: np.random.Generator, values: Floats) -> None:
+    for k in range(len(values)):
+        values[k] = generator.standard_normal()
+
+
+def _normalised(x: Floats) -> Floats:
+    x /= np.sqrt(np.einsum("...k,...k->...", x, x))[..., None]
     return x
-
-
-@kernel
-def _fill_normal(generator: np.random.Generator, rows: Floats) -> None:
-    for i in range(len(rows)):
-        for k in range(rows.shape[1]):
-            rows[i, k] = generator.standard_normal()
-
-
-@kernel
-def _normalise(rows: Floats, squared_norms: Floats) -> None:
-    for i in range(len(rows)):
-        norm = math.sqrt(squared_norms[i])
-        for k in range(rows.shape[1]):
-            rows[i, k] /= norm
 
 
 def _draw_effects(spread: float, generator: np.random.Generator, shape: tuple[int, ...]) -> Floats:
