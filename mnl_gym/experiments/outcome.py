@@ -49,7 +49,7 @@ class Outcome:
             names = {*self.measures, *stored.measures} - {"seconds_per_round"}
             pairs += [tuple(run.measures.get(n, np.nan) for run in (self, stored)) for n in names]
         alike = (self.status, self.exact) == (stored.status, stored.exact)
-        return alike and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+        return alike and all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
 
     @classmethod
     def of(cls, result: Run, horizon: int, settings: Collection[str]) -> Self:
