@@ -46,6 +46,8 @@ COPIES = {
     "one row": TABLE[TABLE.bought == 0][:1],
     "visits without a purchase": IDLE,
     "rows without a purchase": TABLE[TABLE.bought == 0].sample(frac=0.3, random_state=0),
+    "copies at another price": VIEWS[TABLE.bought == 0][::2].assign(price=2.0),
+    "two views of what sold": SALES[:2].assign(bought=0),
     "a reloaded page": VIEWS[VIEWS.visit % 3 == 0],
 }
 
@@ -54,6 +56,16 @@ COPIES = {
 def test_copies_of_rows_are_refused(copies):
     with pytest.raises(ValueError, match=r"row \d+ of the log repeats an item of row \d+"):
         read(pd.concat([TABLE, copies], ignore_index=True))
+
+
+def test_copied_counts_and_no_purchases_are_refused():
+    counts = pd.DataFrame({"visit": [1, 1, 2], "product": [*"aba"], "price": 1, "bought": 5})
+    counts = pd.concat([counts.assign(visit=counts.visit + 2 * k, n=99) for k in range(20)])
+    with pytest.raises(ValueError, match="look like copies"):
+        read(pd.concat([counts, counts]), features="price", visitors="n")
+    left = IDLE.drop_duplicates("visit").assign(product="none", bought=1)
+    with pytest.raises(ValueError, match="no-purchase is on two rows"):
+        read(pd.concat([TABLE, left, left]), none="none", split_baskets=True)
 
 
 def test_two_like_facings_that_sell_as_two_count_twice():
@@ -172,12 +184,13 @@ def test_a_wide_item_is_spelt_as_where_it_was_bought():
 
 
 def test_a_wide_column_that_nobody_bought():
-    assert wide_log("price{}", [1, 2, 3], extra=["price4"]).items == ("1", "2", "3", "4")
+    assert wide_log("price{}", [1, 2, 4], extra=["price3"]).items == ("1", "2", "3", "4")
     with pytest.raises(ValueError, match=r"'price_kefir' an item .* list of items"):
         wide_log(extra=["price_kefir"])
     assert "kefir" in wide_log(extra=["price_kefir"], wide=[*ITEMS, "kefir"]).items
-    with pytest.raises(ValueError, match="'price0' an item"):
-        wide_log("price{}", [1, 2, 3], extra=["price0"])
+    for column in ("price0", "price4"):
+        with pytest.raises(ValueError, match=f"'{column}' an item"):
+            wide_log("price{}", [1, 2, 3], extra=[column])
     with pytest.raises(ValueError, match="wide lists 'kefri'"):
         wide_log(extra=["price_kefir"], wide=[*ITEMS, "kefri"])
     sizes = [f"size_{item}" for item in ITEMS]
@@ -186,6 +199,12 @@ def test_a_wide_column_that_nobody_bought():
     assert len(wide_log(extra=["price_rival", *sizes], features="price + size").items) == 3
     with pytest.raises(ValueError, match="'price_rival' an item"):
         wide_log(extra=["price_rival", "size_rival", *sizes], features="price + size")
+
+
+@pytest.mark.parametrize("extra", [["price-tea"], ["PRICE_TEA"], [f"{i}_price" for i in ITEMS]])
+def test_two_columns_for_one_price_are_refused(extra):
+    with pytest.raises(ValueError, match=f"'price_tea' and '{extra[0]}' could both"):
+        wide_log(extra=extra)
 
 
 def test_a_rare_item_does_not_make_an_item_of_any_column():

@@ -54,6 +54,11 @@ def model(name, folder, terms):
     return table, {"wide": wide, "chosen": "CHOICE", "available": "av", "features": features}
 
 
+def test_a_shelf_with_two_of_every_brand_holds_no_copies(real_data):
+    options = ICECREAM | {"item": "Brand", "features": "p"}
+    assert len(mnl_gym.read_log(real_data / "icecream.csv", **options).row_items) == 43_200
+
+
 @pytest.mark.parametrize(
     "name",
     ["icecream", "yogurt", "modecanada", "modecanada_four_modes", "hotel", "fishing", "swissmetro"],

@@ -22,6 +22,7 @@ IN_MEMORY = {
     "lazy Polars": lambda table: pl.from_pandas(table).lazy(),
     "Polars categories": lambda t: pl.from_pandas(t).cast({pl.String: pl.Categorical}),
     "Arrow": pa.table,
+    "Arrow bytes": lambda table: pa.table(table.map(lambda c: c.encode() if type(c) is str else c)),
     "Arrow batch": pa.record_batch,
     "Arrow stream": lambda table: pa.table(table).to_reader(7),
     "Arrow dataset": lambda table: dataset.dataset(pa.table(table)),
@@ -145,7 +146,7 @@ def test_the_saved_results_of_formulas(saved, bought, tmp_path):
         for name in draft.namelist():
             xml = draft.read(name).decode()
             book.writestr(name, re.sub(r"><f>A2</f><v ?(/|></v)>", " " + saved, xml))
-    options = {"wide": True, "chosen": "took", "features": "price"}
+    options = {"wide": [1, 2], "chosen": "took", "features": "price"}
     if bought is None:  # a placeholder, from a program that does not calculate
         with pytest.raises(ValueError, match=r"'took', row 3 .*formula"):
             mnl_gym.read_log(path, none=0, **options)

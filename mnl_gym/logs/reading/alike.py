@@ -13,8 +13,9 @@ from mnl_gym.logs.reading.joining import join
 from mnl_gym.logs.reading.layouts import repeated
 from mnl_gym.logs.reading.offers import Layout, per_item_columns
 from mnl_gym.logs.reading.read import refuse_infinite
+from mnl_gym.logs.reading.repeats import merge_rows
 from mnl_gym.logs.reading.spelling import match
-from mnl_gym.logs.reading.table import Table, combine, firsts, no_column
+from mnl_gym.logs.reading.table import Table, combine, no_column
 from mnl_gym.model.arrays import Ints
 from mnl_gym.model.likelihood import Choices
 
@@ -51,9 +52,7 @@ def read_like(
     merged = np.arange(len(table))
     if layout.events:
         merged = combine([whole.of_row, table.groups(design.item)], sort=False)
-        kept = np.isin(np.arange(len(merged)), firsts(merged))
-        whole.bought = np.bincount(merged, whole.bought).astype(np.float64)[merged]
-        whole.keep(kept)
+        merge_rows(whole, merged)
 
     _complete(table, log, design, catalog)
     values = {}

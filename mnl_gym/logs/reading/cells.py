@@ -35,6 +35,8 @@ def text(value: object) -> str:
     """A label in the form by which labels are matched: 16, 16.0 and " 16" are all "16"."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, bytes):  # as some databases write text to Parquet
+        value = value.decode(errors="backslashreplace")
     return unicodedata.normalize("NFC", str(value).replace("\xa0", " ").replace("\0", "").strip())
 
 

@@ -39,7 +39,7 @@ class Columns:
         """Each column's place. One with no name is called "", or "Unnamed: 0" as in pandas."""
         header = [cells.text(name) or f"Unnamed: {k}" for k, name in enumerate(row)]
         unnamed = next((name for name in header if name.startswith("Unnamed: ")), "")
-        extra = [c for stem in self.stems for way in spreads(stem, header) for c in way.values()]
+        extra = [c for stem in self.stems for way in spreads(stem, header) for c in way]
         places = {}
         for name in (*self.labels, *self.measures, *extra):
             found = [k for k, column in enumerate(header) if column == (name or unnamed)] or [
@@ -77,6 +77,6 @@ def given(*names: str | None) -> list[str]:
 
 
 def spreads(stem: str, header: Sequence[str]) -> list[dict[str, str]]:
-    """For each way to join `stem` and an item's label, the labels and columns that it finds."""
+    """For each way to join `stem` and an item's label, the columns found, with their labels."""
     patterns = [re.compile(join.format(re.escape(stem)), re.IGNORECASE) for join in _JOINS]
-    return [{m[1]: m[0] for m in map(pattern.fullmatch, header) if m} for pattern in patterns]
+    return [{m[0]: m[1] for m in map(pattern.fullmatch, header) if m} for pattern in patterns]

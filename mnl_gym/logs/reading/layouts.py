@@ -2,119 +2,19 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mnl_gym.logs.reading import cells
-from mnl_gym.logs.reading.columns import Columns, spreads
 from mnl_gym.logs.reading.spelling import caseless
 from mnl_gym.logs.reading.table import Column, Table
-from mnl_gym.logs.text import some_labels
 from mnl_gym.model.arrays import Floats, Ints
 
 #: For each item, the column (or the constant) that gives each of its variables.
 Wide = Mapping[Hashable, Mapping[str, str | float]]
-
-#: What follows `price_` in a column that describes the visit, not an item.
-_SUMMARIES = {
-    *("paid", "chosen", "choice", "bought", "purchased", "selected", "picked", "sold"),
-    *("total", "sum", "avg", "average", "mean", "median", "min", "max"),
-    *("last", "prev", "previous", "ref", "reference"),
-}
-
-
-def mapped_columns(wide: object) -> list[str]:
-    """The columns that a mapping names."""
-    if isinstance(wide, bool) or (wide and isinstance(wide, list | tuple)):
-        return []
-    if isinstance(wide, Mapping) and wide and all(isinstance(m, Mapping) for m in wide.values()):
-        given = [column for mapping in wide.values() for column in mapping.values()]
-        if all(isinstance(column, str | Real) for column in given):
-            return [column for column in given if isinstance(column, str)]
-    raise ValueError("wide must be True, list the items, or give each item's variables a column")
-
-
-def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Hashable) -> Wide:
-    """Each item's columns, as given or as names like `price.beach` imply."""
-    if isinstance(wide, Mapping):
-        return wide
-    codes, found = table.distinct(chosen)
-    sales: Counter[str] = Counter()
-    for cell, count in zip(found, np.bincount(codes + 1)[1:], strict=True):
-        sales.update({spell(p): count for p in _split(cell, None) for spell in (_plain, _number)})
-    if wide is not True:
-        sales = Counter(map(_plain, wide))
-
-    def covered(labels: Iterable[str]) -> int:
-        return sum(sales[_plain(label)] > 0 for label in labels)
-
-    items: dict[Any, dict[str, str]] = {}
-    # An item is spelt as it is where it was bought, whatever the header's case.
-    by_sales = (cells.text(found[k]) for k in np.argsort(np.bincount(codes + 1)[1:], stable=True))
-    spelt = {_plain(text): text for text in by_sales if not text.isdigit()}
-    spellings: dict[str, str] = {}
-    ways = {name: max(spreads(name, table.header), key=covered) for name in wanted.stems}
-    for variable, best in ways.items():
-        # A column called just `price` gives way only to a full set of prices.
-        if covered(best) >= (
-            max(2, *map(covered, ways.values())) if variable in table.columns else 1
-        ):
-            for label, column in best.items():
-                name = spellings.setdefault(_plain(label), spelt.get(_plain(label), label))
-                items.setdefault(name, {})[variable] = column
-    if not items:
-        raise ValueError(
-            f"the log has no columns named like price.beach for the formula's variables and the "
-            f"items {list(sales)[:3]}; give wide a mapping of each item to its columns"
-        )
-    if wide is not True and (absent := sales.keys() - map(_plain, [*items, none])):
-        raise ValueError(f"wide lists {min(absent)!r}, but the log has no columns for that item")
-    real = {label: own for label, own in items.items() if not _is_none(label, none)}
-    sold = [label for label in real if covered([label])]
-    unsold = _unsold_items(real, sold, wanted) if wide is True else []
-    numbered = {*map(_plain, sold + unsold)} == {str(k + 1) for k in range(len(sold + unsold))}
-    if unsold and not numbered:
-        raise ValueError(
-            f"is column {min(items[unsold[0]].values())!r} an item that nobody bought, or no item? "
-            f"Column {chosen!r} holds {some_labels(map(cells.text, found))}. "
-            f"Give wide the list of items, such as {json.dumps(sold[:9])} (--wide-map)"
-        )
-    for label in real.keys() - {*sold, *unsold}:
-        del items[label]
-    table.notes.append(f"The header names these items: {', '.join(items)}.")
-    return items
-
-
-def _is_none(label: Hashable, none: Hashable) -> bool:
-    return none is not None and _plain(label) == _plain(none)
-
-
-def _unsold_items(found: dict[str, dict[str, str]], sold: list[str], wanted: Columns) -> list[str]:
-    """The labels that nobody bought, less those that plainly come from other columns."""
-    variables = max((len(found[label]) for label in sold), default=0)
-    return [
-        label
-        for label, columns in found.items()
-        if label not in sold
-        and len(columns) >= variables
-        and {*wanted.labels, *wanted.measures}.isdisjoint(columns.values())
-        and not _is_derived(label, found, sold)
-    ]
-
-
-def _is_derived(label: str, labels: Collection[str], sold: Collection[str]) -> bool:
-    """Whether `label` sums up the items, or is one of a series such as per_kg_a and per_kg_b."""
-    patterns = (r"(.+[._ -]){}()", r"(){}([._ -].+)")
-    found = (re.fullmatch(p.format(re.escape(item)), label) for item in sold for p in patterns)
-    return label.lower() in _SUMMARIES or any(
-        sum(m[1] + item + m[2] in labels for item in sold) > len(sold) / 2 for m in found if m
-    )
 
 
 def unfold_wide(
@@ -126,7 +26,7 @@ def unfold_wide(
     stacked, origins = {}, {}
     for variable in {variable: None for mapping in wide.values() for variable in mapping}:
         for label in labels:
-            if variable not in wide[label] and not _is_none(label, none):
+            if variable not in wide[label] and not is_none(label, none):
                 raise ValueError(
                     f"the log has no {variable!r} column for the item {label!r}; "
                     "a mapping given as wide can name one, or a constant"
@@ -154,7 +54,7 @@ def unfold_lists(
     codes, found = table.distinct(shown)
     joined = "".join(cell for cell in found if isinstance(cell, str))
     separator = next((mark for mark in "|;," if mark in joined), ",")
-    lists = [_split(cell, separator) for cell in found]
+    lists = [split_cell(cell, separator) for cell in found]
     empty = [not each or cells.ERROR.fullmatch(str(each[0])) for each in lists]
     table.check(shown, np.array([*empty, True], bool)[codes], "{} lists no items")
     flat, labels = pd.factorize(np.array([label for each in lists for label in each], object))
@@ -169,7 +69,7 @@ def repeated(labels: Sequence[object], codes: Ints) -> Column:
     return np.fromiter(labels, object)[codes]
 
 
-def _split(cell: object, separator: str | None) -> list[object]:
+def split_cell(cell: object, separator: str | None) -> list[object]:
     """The labels in a list, or in text such as `a|b` or `["a", "b"]`."""
     if isinstance(cell, tuple):
         return [label for label in cell if not pd.isna(label)]
@@ -192,13 +92,21 @@ def _expand(codes: Ints, lists: list[list[object]]) -> tuple[Ints, Ints]:
     return rows, np.arange(len(rows)) + shift[rows]
 
 
-def _plain(label: object) -> str:
+def plain_label(label: object) -> str:
     """A label without its case, spaces or leading zeros."""
-    return _number(text) if (text := cells.text(label)).isdigit() else cells.fold(caseless(text))
+    return (
+        numbered_label(text)
+        if (text := cells.text(label)).isdigit()
+        else cells.fold(caseless(text))
+    )
 
 
-def _number(label: object) -> str:
-    """As `_plain`, where choice2 and 2.0 both stand for item 2."""
+def is_none(label: Hashable, none: Hashable) -> bool:
+    return none is not None and plain_label(label) == plain_label(none)
+
+
+def numbered_label(label: object) -> str:
+    """As `plain_label`, where choice2 and 2.0 both stand for item 2."""
     return re.sub(r"^[^\W\d]*0*(\d+)([.,]0)?$", r"\1", cells.fold(label))
 
 
@@ -216,11 +124,15 @@ def _purchases(
         return np.zeros(len(visits))
     codes, found = table.distinct(chosen)
     nothing = () if none is None else (cells.fold(none), cells.fold(none) + ".0")
-    baskets = [[p for p in _split(c, separator) if cells.fold(p) not in nothing] for c in found]
+    baskets = [[p for p in split_cell(c, separator) if cells.fold(p) not in nothing] for c in found]
     buyers, entries = _expand(codes, baskets)
     picks = [pick for basket in baskets for pick in basket]
     rows = np.full(len(buyers), -1)
-    for ours, theirs in ((cells.text, cells.text), (_plain, _plain), (_plain, _number)):
+    for ours, theirs in (
+        (cells.text, cells.text),
+        (plain_label, plain_label),
+        (plain_label, numbered_label),
+    ):
         if (rows < 0).any():
             keys = pd.factorize(np.array([*map(ours, labels), *map(theirs, picks)], object))[0]
             pairs, first = np.unique(visits * len(keys) + keys[items], return_index=True)

@@ -14,6 +14,7 @@ from mnl_gym.logs.reading.files import TableLike, read_table
 from mnl_gym.logs.reading.format import Format
 from mnl_gym.logs.reading.situations import Situations
 from mnl_gym.logs.reading.terms import Terms
+from mnl_gym.logs.reading.wide_header import mapped_columns, wide_mapping
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Layout:
     ) -> Situations:
         """Read a table and make it long. It may lack the `optional` columns."""
         terms, item, keys = Terms(design.formula), design.item, self.situation
-        chosen, sources = self.chosen if outcomes else None, layouts.mapped_columns(self.wide)
+        chosen, sources = self.chosen if outcomes else None, mapped_columns(self.wide)
         if self.by_visit:
             if self.visitors is not None or (self.wide and self.shown) or len(item) != 1:
                 raise ValueError("wide and shown each stand alone, with one item and no visitors")
@@ -91,7 +92,7 @@ class Layout:
                 keys[0], twice, "the visit {} is repeated, but each row must be a whole visit"
             )
         if self.wide:
-            self.wide = layouts.wide_mapping(table, wanted, self.wide, self.chosen, self.none)
+            self.wide = wide_mapping(table, wanted, self.wide, self.chosen, self.none)
             of_row, bought = layouts.unfold_wide(table, self.wide, item[0], self.chosen, self.none)
         elif self.shown is not None:
             of_row, bought = layouts.unfold_lists(

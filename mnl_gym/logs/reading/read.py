@@ -17,6 +17,7 @@ from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.format import Format
 from mnl_gym.logs.reading.joining import join
 from mnl_gym.logs.reading.offers import Layout, per_item_columns
+from mnl_gym.logs.reading.repeats import settle_repeats
 from mnl_gym.logs.reading.situations import Situations
 from mnl_gym.logs.reading.table import Column, Table, no_column
 from mnl_gym.logs.reading.terms import Terms
@@ -86,7 +87,7 @@ def read_log(
         if catalog is None or available in missing:
             raise no_column(missing[-1], table.header, table.title)
         join(table, catalog, design, missing)
-    layout.events = whole.merge_events(table.groups(design.item), needed)
+    layout.events = settle_repeats(whole, table.groups(design.item), needed)
     design.layout = layout.saved()
     return _assemble(whole, design, who)
 

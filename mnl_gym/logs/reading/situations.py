@@ -85,6 +85,9 @@ class Situations:
         """Keep the available rows of `real` items. Return where buying nothing was not allowed."""
         table, there = self.table, self.available(available)
         table.check(chosen, self.bought * ~there > 0, f"bought, but {available!r} says no")
+        idle = ~real & (self.bought > 0)
+        twice = idle & (self.total(idle) > 1)[self.of_row]
+        table.check(chosen, twice, "this situation's no-purchase is on two rows; delete one")
         sold, listed = self.total(self.bought * real), self.total(~real) > 0
         left = (sold < visits * (1 - 1e-9)) & (self.total(there & real) > 0)
         forced: Mask = listed & (self.total(~real & there) == 0)
@@ -101,52 +104,6 @@ class Situations:
         others = [self.of_row, np.sign(self.bought).astype(np.int64)]
         if len(item) == 1:
             keep_apart(self.table, item, lambda items: combine([items, *others], sort=False).max())
-
-    def merge_events(self, items: Ints, features: Sequence[str]) -> bool:
-        """Make one row of an item's view and its sale, and say whether the log has such events.
-
-        A shelf may really show an item twice, but then that has little to do with being bought,
-        and the two rows differ in their `features` or sell more than one would.
-        """
-        pairs = combine([self.of_row, items], sort=False)
-        rows, units = np.bincount(pairs), np.bincount(pairs, self.bought)
-        if len(rows) == len(pairs):
-            return False
-        views, sold, extra = np.bincount(pairs, self.bought == 0), units > 0, rows > rows.min()
-        events = sold & ((views > 0) | (units == rows))  # or a row for each unit in a basket
-        only_sales_repeat = extra.sum() >= 3 and events[extra].mean() > 0.95
-        # If all of an item's rows sold alike, those not repeated would have their share of sales.
-        owner = items[firsts(pairs)]
-        expected = (np.bincount(owner, sold) / np.bincount(owner, rows))[owner] @ (rows * ~extra)
-        sales_mostly_repeat = (sold & ~extra).sum() < expected / 2 - np.sqrt(expected)
-        twice = f"{np.count_nonzero(self.total(rows[pairs] > 1)):,} situations show an item twice"
-        if only_sales_repeat or sales_mostly_repeat:
-            order = np.argsort(self.bought > 0, kind="stable")  # a view says what was offered
-            self.bought = units[pairs].astype(np.float64)
-            self.keep(np.isin(np.arange(len(pairs)), order[firsts(pairs[order])]))
-            self.table.notes.append(f"{twice}, as a view and a sale; it counts as shown once.")
-            return True
-        single = rows == 1
-        chance = (np.bincount(owner, sold & single) + 0.5) / (np.bincount(owner, single) + 1)
-        if (sold & ~single).sum() <= (if_one := chance[owner] @ ~single) + 2 * np.sqrt(if_one):
-            self._refuse_copies(pairs, features)
-        self.table.notes.append(f"{twice}; each row counts as shown.")
-        return False
-
-    def _refuse_copies(self, pairs: Ints, features: Sequence[str]) -> None:
-        """Refuse the rows that repeat an item, if most of them repeat its features too."""
-        table = self.table
-        codes = [table.distinct(name)[0] + 1 for name in features if name in table.columns]
-        offers = combine([pairs, *codes], sort=False)
-        original = firsts(offers)[offers]
-        copies = np.flatnonzero(original != np.arange(len(table)))
-        if 2 * len(copies) > len(table) - pairs.max() - 1:
-            raise ValueError(
-                f"{table.row(copies[0])} of {table.title} repeats an item of "
-                f"{table.row(original[copies[0]])}, in the same situation and with the same "
-                f"features ({len(copies):,} such repeats). Delete them or, if the item was really "
-                "shown twice, add a column that tells the two apart to item or features"
-            )
 
 
 def number_situations(
