@@ -69,6 +69,11 @@ def test_an_edited_base_class_beside_the_file_is_run_afresh(compare, tmp_path):
         assert compare([f"{tmp_path / 'mine.py'}:Child"]).reused == reused
 
 
+def test_code_may_name_an_environment_that_is_not_installed(compare, tmp_path):
+    name = write_agent(tmp_path / "mine.py", build="self.tried_on = 'Hopper-v5'")
+    assert [compare([name]).reused for _ in range(2)] == [0, 3]
+
+
 def test_a_module_edited_since_its_import_must_be_reloaded(compare, tmp_path, monkeypatch):
     write_agent(path := tmp_path / "imported.py", "[0]")
     monkeypatch.syspath_prepend(tmp_path)

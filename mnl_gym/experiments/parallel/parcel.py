@@ -4,6 +4,7 @@ import os
 import pickle
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from types import ModuleType
@@ -33,11 +34,12 @@ class _Registered(NamedTuple):
         envs = {}
         for name in sorted(names & gym.registry.keys()):
             spec = gym.registry[name]
-            wrappers = [load_env_creator(each.entry_point) for each in spec.additional_wrappers]
-            if isinstance(spec.entry_point, str):
-                creator: Any = load_env_creator(spec.entry_point)
-                spec = replace(spec, entry_point=creator)
-            envs[name] = spec, wrappers
+            with suppress(Exception):  # code may name an environment that is not installed
+                wrappers = [load_env_creator(each.entry_point) for each in spec.additional_wrappers]
+                if isinstance(spec.entry_point, str):
+                    creator: Any = load_env_creator(spec.entry_point)
+                    spec = replace(spec, entry_point=creator)
+                envs[name] = spec, wrappers
         tasks = {n: task for n, task in TASKS.items() if {n, n.rpartition("-v")[0]} & names}
         return cls(envs, tasks)
 
