@@ -1,15 +1,17 @@
 """Whether `recommend`'s uplift interval is true of shops that its model does not describe.
 
-    python benchmarks/decisions.py [--logs 200] [--first-seed 10000] [WORLD ...]
+    python benchmarks/decisions.py [--logs 200] [--visits 20000] [--first-seed 20000] [WORLD ...]
 
-Each shop has 12 items at prices from 5 to 15, and offers 3 to each of 20,000 visitors. Half of
-them see its usual shelf, which is a good one in even seeds and a random one in odd seeds. The
-rest see items at random. The model is given the price, and whatever else the world's name says.
+Each shop has 12 items at prices from 5 to 15, and offers 3 to each visitor. Half of them see its
+usual shelf, and the rest see items at random. From seed to seed, the usual shelf is the best there
+is (so that any win is false), that of the items that earn most alone, or a random one. The model
+is given the price, and whatever else the world's description says.
 """
 
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,12 @@ import mnl_gym
 ITEMS, CAPACITY, VISITS = 12, 3, 20_000
 #: A true uplift of this share of the baseline's revenue counts as large.
 LARGE = 0.15
+SHELVES = np.array(list(combinations(range(ITEMS), CAPACITY)))
+
+
+def logit(items: Any, utility: Any) -> Any:
+    v = np.exp(utility)
+    return v / (1 + v.sum(axis=-1, keepdims=True))
 
 
 @dataclass
@@ -27,10 +35,11 @@ class Shop:
     """A logit shop with no surprises, which each world then changes."""
 
     generator: np.random.Generator
-    good_shelf: bool
+    shelf: str  #: "best", "good" or "random"
     visits: int = VISITS
     formula: str = "price"
-    nests: Any = None
+    #: From offered items and their utilities to their chances. The last axis is the offer's.
+    chances: Callable[[Any, Any], Any] = logit
     columns: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -55,23 +64,21 @@ class Shop:
     def offer(self, leaning: Any = 0.0) -> None:
         """Show the usual shelf to half of the visitors, and to the rest a draw by `leaning`."""
         worth = np.exp(self.utility).mean(axis=0) * self.price
-        ranking = np.argsort(-worth) if self.good_shelf else self.generator.permutation(ITEMS)
-        self.usual = ranking[:CAPACITY]
+        shelves = np.take_along_axis(SHELVES, np.argsort(-worth[SHELVES]), axis=1)
+        self.usual = {
+            "best": shelves[self.revenue(shelves).argmax()],
+            "good": np.argsort(-worth)[:CAPACITY],
+            "random": self.generator.permutation(ITEMS)[:CAPACITY],
+        }[self.shelf]
         noise = self.generator.gumbel(size=(self.visits, ITEMS))
         self.shown = np.argsort(-(leaning + noise), axis=1)[:, :CAPACITY]
         self.shown[self.generator.random(self.visits) < 0.5] = self.usual
 
-    def chances(self, items: Any, utility: Any) -> Any:
-        v = np.exp(utility)
-        if self.nests is not None:  # a nested logit of scale 0.5
-            together = self.nests[items][..., None] == self.nests[items][..., None, :]
-            v = v**2 / np.sqrt((together * v[..., None, :] ** 2).sum(axis=-1))
-        return v / (1 + v.sum(axis=-1, keepdims=True))
-
-    def revenue(self, items: Any) -> float:
+    def revenue(self, items: Any) -> Any:
+        """Of one offer, or of each row of offers."""
         items = np.array(items, np.int64)
-        utility = self.utility[:, items] + self.slots[: len(items)]
-        return float(np.mean(self.chances(items, utility) @ self.price[items]))
+        utility = self.utility[:, items] + self.slots[: items.shape[-1]]
+        return (self.chances(items, utility) * self.price[items]).sum(axis=-1).mean(axis=0)
 
     def log(self) -> mnl_gym.ChoiceLog:
         shown = self.shown
@@ -109,9 +116,90 @@ def traits(shop: Shop) -> None:
     shop.offer(shop.generator.normal(0, 1, (2, ITEMS))[shop.classes])
 
 
-def nests(shop: Shop) -> None:
-    shop.nests = shop.generator.permutation(ITEMS) % 3
-    shop.utility = shop.utility + 1
+def nests(shop: Shop, scale: float = 0.5) -> None:
+    """A nested logit, whose three nests the log does not name."""
+    nest = shop.generator.permutation(ITEMS) % 3
+
+    def chances(items: Any, utility: Any) -> Any:
+        together = nest[items][..., None] == nest[items][..., None, :]
+        inclusive = np.log((together * np.exp(utility / scale)[..., None, :]).sum(axis=-1))
+        return logit(items, utility / scale + (scale - 1) * inclusive)
+
+    shop.utility, shop.chances = shop.utility + 1, chances
+    shop.offer()
+
+
+def faint_nests(shop: Shop) -> None:
+    nests(shop, 0.8)
+
+
+def compromise(shop: Shop) -> None:
+    """An item gains from being neither the cheapest nor the dearest on offer."""
+
+    def chances(items: Any, utility: Any) -> Any:
+        price = shop.price[items]
+        between = (price > price.min(-1, keepdims=True)) & (price < price.max(-1, keepdims=True))
+        return logit(items, utility + 0.4 * between)
+
+    shop.chances = chances
+    shop.offer()
+
+
+def loyal(shop: Shop) -> None:
+    """Three visitors in ten want one item, and buy it if it is shown or else nothing."""
+    fans = 0.3 * shop.generator.dirichlet(np.ones(ITEMS))
+    shop.chances = lambda items, utility: fans[items] + 0.7 * logit(items, utility)
+    shop.offer()
+
+
+def habit(shop: Shop) -> None:
+    """Each visitor has a favourite item, which gains 2."""
+    shop.utility = shop.utility + 2 * np.eye(ITEMS)
+    shop.classes = shop.generator.integers(ITEMS, size=shop.visits)
+    shop.offer()
+
+
+def halo(shop: Shop) -> None:
+    """Each item helps or hurts each other one a little."""
+    on = shop.generator.normal(0, 0.15, (ITEMS, ITEMS)) * (1 - np.eye(ITEMS))
+    shop.chances = lambda items, utility: logit(
+        items, utility + on[items[..., None], items[..., None, :]].sum(axis=-1)
+    )
+    shop.offer()
+
+
+def anchoring(shop: Shop) -> None:
+    """Visitors dislike paying more than the offer's average price."""
+
+    def chances(items: Any, utility: Any) -> Any:
+        above = shop.price[items] - shop.price[items].mean(axis=-1, keepdims=True)
+        return logit(items, utility - 0.15 * above.clip(min=0))
+
+    shop.chances = chances
+    shop.offer()
+
+
+def rankings(shop: Shop) -> None:
+    """Each of 40 types has a fixed order of preference, and buys the first item that it finds."""
+    luck = shop.generator.gumbel(size=(40, ITEMS + 1))
+    shop.utility = shop.utility + luck[:, 1:] - luck[:, :1]
+    shop.classes = shop.generator.integers(40, size=shop.visits)
+    shop.chances = lambda _, utility: (utility == utility.max(-1, keepdims=True)) & (utility > 0)
+    shop.offer()
+
+
+def spending_limits(shop: Shop) -> None:
+    """Most visitors will not pay above a limit of their own."""
+    limits = np.array([9, 12, 14, 99, 99])[:, None]
+    shop.utility = shop.utility + 0.1 * shop.price - 0.5 - 20 * (shop.price > limits)
+    shop.classes = shop.generator.integers(len(limits), size=shop.visits)
+    shop.offer()
+
+
+def one_dud(shop: Shop) -> None:
+    """The model is exact, but for one of the dearest items, which sells a quarter less."""
+    shop.utility = shop.utility + 0.1 * shop.price - 0.5
+    shop.utility[0, np.argsort(-shop.price)[shop.generator.integers(3)]] -= 0.3
     shop.offer()
 
 
@@ -216,21 +304,21 @@ def chasing_prices(shop: Shop) -> None:
     shop.extra = (0.5 - 0.2 * 0.8) * demand
 
 
-#: Each world, and its visits.
-WORLDS: dict[str, tuple[Callable[[Shop], None], int]] = {
-    world.__name__: (world, VISITS)
+WORLDS: dict[str, Callable[[Shop], None]] = {
+    world.__name__: world
     for world in (
         *(exact, effects, traits, nests, mixture, personalised),
-        *(price_mixture, small_effects, drift, season, days, position),
+        *(small_effects, one_dud, faint_nests, price_mixture, compromise, loyal, habit),
+        *(halo, anchoring, rankings, spending_limits, drift, season, days, position, seller),
         *(faintly_personalised, own_shelves, loyal_usual, chasing_prices),
     )
-} | {"few_visits": (effects, 600), "few_nests": (nests, 3000), "seller": (seller, 2000)}
+}
 
 
-def trial(world: str, seed: int) -> dict[str, float]:
+def trial(world: str, seed: int, visits: int = VISITS) -> dict[str, float]:
     """One log's outcome. A figure that does not apply is NaN."""
-    build, visits = WORLDS[world]
-    build(shop := Shop(np.random.default_rng(seed), seed % 2 == 0, visits))
+    shop = Shop(np.random.default_rng(seed), ("best", "good", "random")[seed % 3], visits)
+    WORLDS[world](shop)
     log = shop.log() if shop.collected is None else shop.collected
     best = mnl_gym.recommend(log, CAPACITY, baseline=shop.usual.tolist())
     base, (low, high) = shop.revenue(best.baseline.items), best.uplift_interval
@@ -240,13 +328,14 @@ def trial(world: str, seed: int) -> dict[str, float]:
         "if it changes": low <= gain <= high if best.items != best.baseline.items else np.nan,
         "revenue covered": best.revenue_interval[0] <= base + gain <= best.revenue_interval[1],
         "false wins": wins and gain <= 0,
+        "if it is the best": wins and gain <= 0 if shop.shelf == "best" else np.nan,
         "large": gain >= LARGE * base,
         "large wins called": wins if gain >= LARGE * base else np.nan,
         "checks pass": best.checks.passed,
         "distrusted": best.distrust is not None,
         "width": (high - low) / base,
     }
-    if build is exact:
+    if world == "exact":
         plain = mnl_gym.recommend(log, CAPACITY, baseline=shop.usual.tolist(), item_effects=False)
         outcome["Algorithm 1's width"] = np.ptp(plain.uplift_interval) / base
     return outcome
@@ -256,9 +345,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("worlds", nargs="*", default=list(WORLDS))
     parser.add_argument("--logs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=20_000)
+    parser.add_argument("--visits", type=int, default=VISITS)
     given = parser.parse_args()
     for world in given.worlds:
         seeds = range(given.first_seed, given.first_seed + given.logs)
-        means = pd.DataFrame([trial(world, seed) for seed in seeds]).astype(float).mean()
+        outcomes = [trial(world, seed, given.visits) for seed in seeds]
+        means = pd.DataFrame(outcomes).astype(float).mean()
         print(f"{world:<21}", ", ".join(f"{n} {v:.1%}" for n, v in means.items()), flush=True)
