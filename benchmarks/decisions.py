@@ -262,12 +262,16 @@ def loyal_usual(shop: Shop) -> None:
     shop.classes = (usual ^ (shop.generator.random(shop.visits) < 0.15)) * 1
 
 
-def drift(shop: Shop) -> None:
+def drift(shop: Shop, spread: float = 0.5, change: float = 0.7) -> None:
     """Each item's appeal moves steadily; the truth is that at the end."""
-    shop.with_effects()
+    shop.with_effects(spread)
     shop.offer()
     ago = np.linspace(1, 0, shop.visits)[:, None]
-    shop.extra = ago * shop.generator.normal(0, 0.7, ITEMS)[shop.shown]
+    shop.extra = ago * shop.generator.normal(0, change, ITEMS)[shop.shown]
+
+
+def faint_drift(shop: Shop) -> None:
+    drift(shop, 0.1, 0.25)
 
 
 def season(shop: Shop) -> None:
@@ -309,8 +313,8 @@ WORLDS: dict[str, Callable[[Shop], None]] = {
     for world in (
         *(exact, effects, traits, nests, mixture, personalised),
         *(small_effects, one_dud, faint_nests, price_mixture, compromise, loyal, habit),
-        *(halo, anchoring, rankings, spending_limits, drift, season, days, position, seller),
-        *(faintly_personalised, own_shelves, loyal_usual, chasing_prices),
+        *(halo, anchoring, rankings, spending_limits, drift, faint_drift, season, days),
+        *(position, seller, faintly_personalised, own_shelves, loyal_usual, chasing_prices),
     )
 }
 

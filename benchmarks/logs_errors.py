@@ -45,10 +45,11 @@ def chain(generator: np.random.Generator, stores: int = 20, weeks: int = 30) -> 
     return replace(sell(generator, price[week], rest, 5000), panels={"store": store, "week": week})
 
 
-def survey(generator: np.random.Generator, n: int, whole: bool = False) -> ChoiceLog:
+def survey(generator: np.random.Generator, n: int, unit: int = 0) -> ChoiceLog:
+    """The weights average 1, or are whole and about `unit`."""
     log = sell(generator, generator.uniform(1, 3, (n, ITEMS)), np.ones(1), 1)
     weights = generator.lognormal(0, 1, n)
-    weights = np.ceil(1000 * weights) if whole else weights / weights.mean()
+    weights = np.ceil(unit * weights) if unit else weights / weights.mean()
     data = log.data._replace(bought=log.data.bought * weights.repeat(ITEMS), visits=weights)
     return replace(log, data=data)
 
@@ -70,7 +71,8 @@ SHOPS: dict[str, Shop] = {
     "8 weeks, shocks of 0.3": partial(counts, weeks=8, people=100_000, shock=0.3),
     "20 stores that share 30 weeks' shocks": chain,
     "1,500 survey weights": partial(survey, n=1500),
-    "200 survey weights, in thousands": partial(survey, n=200, whole=True),
+    "200 survey weights, in thousands": partial(survey, n=200, unit=1000),
+    "500 small whole survey weights": partial(survey, n=500, unit=1),
     "3 equal clusters": partial(clusters, count=3),
     "6 equal clusters": partial(clusters, count=6),
     "12 unequal clusters": partial(clusters, count=12, spread=1.0),

@@ -1,5 +1,7 @@
 """The offer that a recommendation has to beat, when the user names none."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from mnl_gym.logs.catalog import Catalogue
@@ -11,8 +13,10 @@ from mnl_gym.model.arrays import Ints
 ENOUGH = 0.1
 
 
-def usual_offer(log: ChoiceLog, shelf: Catalogue, capacity: int) -> tuple[Ints, str]:
-    """The commonest offer that the capacity allows, and a note that says what it is.
+def usual_offer(
+    log: ChoiceLog, shelf: Catalogue, capacity: int
+) -> tuple[Ints, list[Hashable], str]:
+    """The commonest offer that the capacity allows, the items cut from it, and a note on both.
 
     If the log's offers are larger, it is the commonest one cut down to its best earners.
     """
@@ -33,4 +37,5 @@ def usual_offer(log: ChoiceLog, shelf: Catalogue, capacity: int) -> tuple[Ints, 
         )
         kept = np.sort(kept[np.argsort(-earned[kept], kind="stable")[:capacity]])
         note += f", cut down to its {capacity} best earners"
-    return kept, note + "."
+    cut = [log.items[i] for i in np.setdiff1d(usual, shelf.logged[kept])]
+    return kept, cut, note + "."

@@ -83,7 +83,7 @@ class Crowd:
         """`(R, d)` of the item `items[k]`, for the visitor `who[k]`, at the place `places[k]`."""
         if not (self.columns and len(items)):
             return self.shelf.features[items] * self._kept
-        slots = np.array(self.slots, object)[places] if self.slots else None
+        slots = np.array(self.slots, object).take(places, mode="clip") if self.slots else None
         return self._traits.rows(self.shelf.values, items, self._values, who, slots) * self._kept
 
     def average_item(self) -> Floats:

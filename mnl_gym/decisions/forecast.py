@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from mnl_gym.decisions.crowd import Crowd
 from mnl_gym.decisions.posterior import LogPosterior
-from mnl_gym.logs.checks.batches import PERIOD_ENDS, Batch
+from mnl_gym.logs.checks.batches import NOW
 from mnl_gym.logs.checks.logit import guess_of
 from mnl_gym.logs.shares import outside_utility
 from mnl_gym.model.arrays import Floats, Ints
@@ -49,12 +49,16 @@ class Forecast:
     posterior: LogPosterior
     crowd: Crowd
     no_purchase_rate: float | None
-    period: int = len(PERIOD_ENDS) - 1  #: or -1 for the whole log's average
+    period: int = NOW  #: or -1 for the whole log's average
     as_logged: bool = False  #: whether a usual offer keeps any sales that the model cannot explain
 
     def revenues(self, showings: Showings, shift: Floats | None = None) -> Floats:
         """What each showing earns, when `shift` `(N,)` is added to the items' utilities."""
         return np.concatenate([self._sell(part, shift).earned for part in _parts(showings)])
+
+    def shares(self, showings: Showings) -> Floats:
+        """The chance that each item of each showing is bought, in one flat array."""
+        return np.concatenate([self._sell(part, None).shares for part in _parts(showings)])
 
     def worth(self, showings: Showings) -> Worth:
         """The totals of these showings."""
@@ -156,18 +160,8 @@ class Forecast:
         self, items: Ints, who: Ints, places: Ints, starts: Ints, usual: Ints | None
     ) -> tuple[Floats, csr_array]:
         """The utility and the terms of each row of some offers."""
-        model, n = self.posterior.model, len(starts) - 1
-        batch = Batch(
-            features=model.logged.basis(self.crowd.features(items, who, places)),
-            items=self.crowd.shelf.logged[items],
-            starts=starts,
-            outside=np.full(n, model.logged.data.outside),
-            periods=np.full(n, self.period),
-            usual=np.full(n, -1) if usual is None else usual,
-            listed=False,
-        )
-        terms = model.matrix(batch)
-        return terms @ (model.root @ self.posterior.weights) + model.offsets[batch.items], terms
+        features, logged = self.crowd.features(items, who, places), self.crowd.shelf.logged[items]
+        return self.posterior.predict(features, logged, starts, self.period, usual)
 
     def _usual(self, offer: Ints) -> int:
         exam = self.posterior.exam

@@ -2,10 +2,12 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.optimize import brentq
+from scipy.special import expit, logit, ndtr, ndtri, stdtrit
 
 from mnl_gym.decisions.crowd import Crowd
 from mnl_gym.decisions.forecast import Forecast, Showings, Worth
@@ -27,7 +29,14 @@ Interval = tuple[float, float]
 #: The most visitors over whom a revenue is averaged.
 VISITORS = 4096
 #: The checks whose remedies make an item's utility depend on its company.
-_COMPANY = ("calibration", "substitution")
+_COMPANY = {"calibration", "substitution"}
+
+
+class Estimate(NamedTuple):
+    """A revenue, or a difference of revenues, in one reading."""
+
+    value: float
+    error: float  #: its standard error, widened to Student's t if the log has few clusters
 
 
 class Outlook:
@@ -57,15 +66,18 @@ class Outlook:
         self.shelf, self.data, ridge = shelf, exam.logged.data, ridge_matrix(log)
         self.fitted = estimate(self.data, ridge)  #: Algorithm 1's estimate
         self.crowd = Crowd(log, shelf, kept, largest, VISITORS)
+        self.item_effects, self.mended = item_effects, exam.doubts if item_effects else set()
         if item_effects:
-            apart = LogPosterior.with_effects(exam).extended(exam.doubts - {*_COMPANY})
-            whole = apart.extended({*_COMPANY})
+            self._with_effects = LogPosterior.with_effects(exam)
+            apart = self._with_effects if exam.has_effects else self._with_effects.without_effects()
         else:
-            apart = whole = LogPosterior.of_estimate(exam, self.fitted, ridge)
+            apart = LogPosterior.of_estimate(exam, self.fitted, ridge)
         #: Under the model in which an item's utility does not depend on its company.
-        self.apart = Forecast(apart, self.crowd, rate)
-        self._whole = self.apart if whole is apart else Forecast(whole, self.crowd, rate)
-        self.mended = exam.doubts if item_effects else set()
+        self.apart = Forecast(apart.extended(self.mended - _COMPANY), self.crowd, rate)
+        #: The one that gives the figures, with a remedy for every check that failed.
+        self.forecast = self.apart
+        if company := self.mended & _COMPANY:
+            self.forecast = replace(self.apart, posterior=self.apart.posterior.extended(company))
         #: Why no gain can be vouched for, if none can.
         self.distrust = distrust(exam, self.crowd, item_effects)
 
@@ -82,27 +94,34 @@ class Outlook:
         self.notes = [*log.notes, *shelf.notes, *self.crowd.notes, *exam.noises[0].notes, *troubles]
         self.allowances = allowances(exam) if item_effects else []
 
-    @property
-    def forecast(self) -> Forecast:
-        """The one that gives the figures. Terms that are only a precaution just widen intervals."""
-        return self._whole if self.mended & {*_COMPANY} else self.apart
-
     def at_rate(self, no_purchase_rate: float) -> Self:
-        """The same outlook, if another share of the visitors left."""
+        """The same outlook, without its intervals, if another share of the visitors left."""
         other = copy(self)
-        other.apart = other._whole = replace(self.apart, no_purchase_rate=no_purchase_rate)
-        if self._whole is not self.apart:
-            other._whole = replace(self._whole, no_purchase_rate=no_purchase_rate)
+        other.apart = other.forecast = replace(self.apart, no_purchase_rate=no_purchase_rate)
+        if self.forecast is not self.apart:
+            other.forecast = replace(self.forecast, no_purchase_rate=no_purchase_rate)
         return other
 
-    @property
+    @cached_property
+    def wary(self) -> Forecast:
+        """With item effects and substitution at the size that the log allows, seen or not."""
+        if not self.item_effects:
+            return self.forecast
+        if self.exam.has_effects:
+            posterior = self.forecast.posterior.extended({"substitution"} - self.mended)
+        else:
+            posterior = self._with_effects.extended({"substitution"} | self.mended)
+        same = posterior is self.forecast.posterior
+        return self.forecast if same else replace(self.forecast, posterior=posterior)
+
+    @cached_property
     def readings(self) -> list[Forecast]:
-        """The forecast, and others that the log allows as well. An interval holds for them all."""
-        readings = [self.forecast, *([] if self._whole is self.forecast else [self._whole])]
+        """The forecast, the wary one, and any others that the log allows as well."""
+        readings = [self.forecast, self.wary]
         if "time" in self.mended:
-            readings.append(replace(self._whole, period=-1))
+            readings.append(replace(self.wary, period=-1))
         if "replay" in self.mended:
-            readings.append(replace(self._whole, as_logged=True))
+            readings.append(replace(self.wary, as_logged=True))
         if self.distrust and self.apart is not self.forecast:
             readings.append(self.apart)
         return readings
@@ -120,34 +139,58 @@ class Outlook:
             variances *= sum(posterior.variance(mix)[0] for mix in mixes) / (plain or 1.0)
         return np.asarray(np.sqrt(variances + self.apart.doubts**2))
 
+    def estimates(self, worths: list[Worth], mix: Floats, level: float) -> list[Estimate]:
+        """Of the sum of some totals with the factors `mix`, given their worth in each reading."""
+        found = []
+        for reading, worth in zip(self.readings, worths, strict=True):
+            variance, freedom = reading.posterior.variance(mix @ worth.gradient)
+            error = np.sqrt(variance + np.sum((mix @ worth.loose) ** 2))
+            error *= stdtrit(freedom, 0.5 + level / 2) / quantile(level)
+            found.append(Estimate(float(mix @ worth.value), float(error)))
+        return found
+
     def interval(
         self, worths: list[Worth], mix: Floats, level: float, below: float | None = None
     ) -> Interval:
-        """For the sum of some totals with the factors `mix`, given their worth in each reading.
+        """For the same sum. The forecast's reaches `below` standard errors down.
 
-        The first reaches `below` standard errors down. A revenue's interval is formed on the logit
-        of its share of the highest price, which is close to linear in the utilities.
+        It is that of a mixture of the forecast and the wary reading, weighted by the chance of a
+        misfit, and it covers the further readings whole. A revenue's interval is formed on the
+        logit of its share of the highest price, which is close to linear in the utilities.
         """
         earning = worths[0].shares[mix > 0].any(axis=0), worths[0].shares[mix < 0].any(axis=0)
         top, bottom = (float(self.shelf.revenues[each].max(initial=0.0)) for each in earning)
+        widest = 0.0 - bottom, top
         if self.unsupported[earning[0] | earning[1]].any():
-            return 0.0 - bottom, top
-        lower, ends = (below or quantile(level)) / quantile(level), []
-        for reading, worth in zip(self.readings, worths, strict=True):
-            value = float(mix @ worth.value)
-            variance, freedom = reading.posterior.variance(mix @ worth.gradient)
-            error = np.sqrt(variance + np.sum((mix @ worth.loose) ** 2))
-            reach = error * stdtrit(freedom, 0.5 + level / 2) * np.array([-lower, 1])
-            if (mix < 0).any():
-                ends += [*(value + reach)]
-            elif 0 < value < top:
-                ends += [*top * expit(logit(value / top) + reach / (value * (1 - value / top)))]
-            else:
-                ends += [0.0, top]
-            lower = 1.0
-        return max(float(min(ends)), 0.0 - bottom), min(float(max(ends)), top)
+            return widest
+        values, errors = np.array(self.estimates(worths, mix, level)).T
+        if revenue := not (mix < 0).any():
+            if not ((values > 0) & (values < top)).all():
+                return widest
+            values, errors = logit(values / top), errors / (values * (1 - values / top))
+        z, chance = quantile(level), self.exam.chance_of_misfit
+        lows, highs = values - z * errors, values + z * errors
+        lows[0] = values[0] - (below or z) * errors[0]
+        lows[1] = -_mixture_end(-values[:2], errors[:2], chance, z)
+        highs[1] = _mixture_end(values[:2], errors[:2], chance, z)
+        ends = np.array([lows.min(), highs.max()])
+        low, high = (top * expit(ends) if revenue else ends).clip(*widest).tolist()
+        return low, high
 
 
 def quantile(level: float) -> float:
     """The standard errors on each side of an ordinary interval."""
     return float(ndtri(0.5 + level / 2))
+
+
+def _mixture_end(means: Floats, errors: Floats, chance: float, z: float) -> float:
+    """Where a mixture of two normals has the upper tail that a standard one has at `z`.
+
+    The second has this `chance`.
+    """
+    errors = errors.clip(min=1e-12 * (np.abs(means).max() or 1.0))
+
+    def excess(end: float) -> float:
+        return float(ndtr((means - end) / errors) @ (1 - chance, chance) - ndtr(-z))
+
+    return float(brentq(excess, (means - errors).min(), (means + (z + 1) * errors).max()))

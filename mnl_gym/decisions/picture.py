@@ -35,7 +35,8 @@ def _uplift(axes: Axes, result: "Recommendation") -> None:
         each / (base / 100 or 1.0)
         for each in (result.uplift_interval[0], result.uplift, result.uplift_interval[1])
     )
-    colour = _ORANGE if high < 0 else _BLUE if low > 0 and not result.distrust else "#666666"
+    wins = low > 0 and not (result.distrust or result.fragile)
+    colour = _ORANGE if high < 0 else _BLUE if wins else "#666666"
     axes.axvline(0, color="black", linewidth=0.8)
     axes.plot((low, high), (0, 0), color=colour, linewidth=6, alpha=0.4, solid_capstyle="butt")
     axes.plot(uplift, 0, "o", color=colour, markersize=9)
@@ -50,7 +51,7 @@ def _uplift(axes: Axes, result: "Recommendation") -> None:
 def _items(axes: Axes, result: "Recommendation") -> None:
     changes = result.changes()[:_LISTED]
     for name, offer, colour, offset in (
-        ("Now", result.baseline, _GREY, -0.19),
+        ("Baseline" if result.cut else "Now", result.baseline, _GREY, -0.19),
         ("Recommended", result, _BLUE, 0.19),
     ):
         own = [

@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag, cholesky, solve_triangular
+from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
-from mnl_gym.logs.checks.batches import Basis, sample_of
-from mnl_gym.logs.checks.examine import LIKELY, Examination, busiest
+from mnl_gym.logs.checks.batches import NOW, Basis, Batch, sample_of
+from mnl_gym.logs.checks.examine import Examination, busiest
 from mnl_gym.logs.checks.logit import Departure, Logit
 from mnl_gym.logs.fit import inverse_root
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.noise import Noise
-from mnl_gym.model.arrays import Floats
+from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.pessimism import RidgeFit
 from mnl_gym.toolkit.posterior.belief import settle
 from mnl_gym.toolkit.posterior.evidence import evidence_of
@@ -22,8 +23,6 @@ from mnl_gym.toolkit.posterior.prior import Prior
 
 #: The most items whose effects have a full covariance. The others' errors are taken one by one.
 ITEMS = 1000
-#: Below this chance, a 95% interval need make no room for item effects.
-_UNLIKELY = 0.05
 
 
 @dataclass(frozen=True)
@@ -59,14 +58,11 @@ class LogPosterior:
         fitted = busiest(log, ITEMS)
         offsets, doubts = np.append(effects, 0.0), np.sqrt(np.append(variances, prior.spread))
         offsets[fitted] = doubts[fitted] = 0.0
-        # The prior's spread is for a shop that has effects. One without needs no wider errors.
-        kept = float(np.interp(exam.chance_of_effects, (_UNLIKELY, LIKELY), (1e-3, 1.0))) ** 2
-        offsets, doubts = kept * offsets, np.sqrt(kept) * doubts
         standing = _standing(log)
         trend = Departure("standing", np.eye(2), lambda b, _: (np.arange(2), standing[b.items]))
         sizes = np.append(np.full(len(fitted), prior.spread), np.ones(2))
-        precision = block_diag(prior.precision, np.diag(1 / (kept * sizes)))
-        mean, start = np.append(prior.mean, 0 * sizes), np.r_[theta, kept * effects[fitted], 0, 0]
+        precision = block_diag(prior.precision, np.diag(1 / sizes))
+        mean, start = np.append(prior.mean, 0 * sizes), np.r_[theta, effects[fitted], 0, 0]
         model = Logit(logged, fitted, offsets, (trend,), exam.guide)
         return cls(model, *_mode(model, precision, mean, start), precision, mean, doubts, exam)
 
@@ -77,6 +73,14 @@ class LogPosterior:
         none = np.zeros(len(exam.log.items) + 1)
         model, root = Logit(logged, np.zeros(0, np.int64), none), inverse_root(fitted.hessian)
         return cls(model, fitted.theta, root, ridge, np.zeros(len(ridge)), none, exam)
+
+    def without_effects(self) -> Self:
+        """The features alone, under the same prior."""
+        own, none = self.model.spans[0], np.zeros(len(self.doubts))
+        model = replace(self.model, fitted=self.model.fitted[:0], offsets=none, departures=())
+        precision, mean = self.precision[own, own], self.mean[own]
+        weights, root = _mode(model, precision, mean, self.weights[own])
+        return type(self)(model, weights, root, precision, mean, none, self.exam)
 
     def extended(self, checks: set[str]) -> Self:
         """With the terms that these checks call for."""
@@ -93,18 +97,32 @@ class LogPosterior:
             self, model=model, weights=weights, root=root, precision=precision, mean=mean
         )
 
+    def predict(
+        self,
+        features: Floats,
+        items: Ints,
+        starts: Ints,
+        period: int = NOW,
+        usual: Ints | None = None,
+    ) -> tuple[Floats, csr_array]:
+        """The utility and the terms of each row of some offers. The arguments are a `Batch`'s."""
+        model, n = self.model, len(starts) - 1
+        batch = Batch(
+            features=model.logged.basis(features),
+            items=items,
+            starts=starts,
+            outside=np.full(n, model.logged.data.outside),
+            periods=np.full(n, period),
+            usual=np.full(n, -1) if usual is None else usual,
+            listed=False,
+        )
+        terms = model.matrix(batch)
+        return terms @ (model.root @ self.weights) + model.offsets[items], terms
+
     @cached_property
     def utilities(self) -> Floats:
         """`(R,)` each logged row's."""
         return self.model.utilities(self.weights)
-
-    @property
-    def effects(self) -> Floats:
-        """`(N,)` the effect of each of the log's items, in a posterior `with_effects`."""
-        model = self.model
-        effects = model.offsets + _standing(self.exam.log) @ self.weights[model.spans[2]]
-        effects[model.fitted] += self.weights[model.spans[1]]
-        return np.asarray(effects[:-1])
 
     @cached_property
     def noises(self) -> list[Noise]:

@@ -3,13 +3,16 @@
 import math
 
 import numpy as np
+from scipy.special import ndtri
 
 from mnl_gym.agent import Abilities, Factory, Problem, find_agent
 from mnl_gym.decisions.baseline import usual_offer
 from mnl_gym.decisions.constraints import Rules
-from mnl_gym.decisions.outlook import Outlook
+from mnl_gym.decisions.forecast import Worth
+from mnl_gym.decisions.outlook import Interval, Outlook
 from mnl_gym.decisions.recommendation import Assortment, AtRate, ItemEvidence, Recommendation
 from mnl_gym.decisions.rules import Budget, Counts, Labels, rule_columns, shop_rules, shown_only
+from mnl_gym.decisions.screening import refuse_lone_earner
 from mnl_gym.decisions.selection import Chooser
 from mnl_gym.envs.replay import log_bounds
 from mnl_gym.logs.catalog import Catalogue
@@ -21,6 +24,8 @@ from mnl_gym.model.pessimism import DELTA, burn_in, lcb_utilities
 
 #: The answer is also given for these multiples of the stated odds of no purchase.
 _OTHER_ODDS = (1 / 4, 1 / 2, 1, 2, 4)
+#: A gain of under so many standard errors in the wary reading has an interval that reaches zero.
+_TOSS_UP = 0.7
 
 
 def recommend(
@@ -80,10 +85,11 @@ def recommend(
         budget=budget,
     )
     known = shown_only(rules, shelf, shown)
+    refuse_lone_earner(log, shelf, known.free)
     if baseline is None:
-        current, *notes = usual_offer(log, shelf, rules.most)
+        current, cut, *notes = usual_offer(log, shelf, rules.most)
     else:
-        current, notes = np.sort(shelf.find("baseline", baseline)), []
+        current, cut, notes = np.sort(shelf.find("baseline", baseline)), [], []
 
     outlook = Outlook(
         log, shelf, no_purchase_rate, item_effects, current, max(rules.most, len(current))
@@ -98,9 +104,10 @@ def recommend(
     guess = chooser.best(rules, np.zeros(len(shown)), also=chosen)
     current = chooser.arranged(current)
     if item_effects and agent is None and known.allows(current):
-        # Caution is no reason to leave a shelf that is expected to earn more.
-        ours, theirs = outlook.forecast.worth(outlook.to_all([chosen, current])).value
-        chosen = current if theirs > ours and not outlook.unsupported[current].any() else chosen
+        # A shelf is left only for one that is expected to earn more, with a misfit or without.
+        pair = outlook.to_all([chosen, current])
+        gain = min(each.worth(pair).value @ (1, -1) for each in (outlook.forecast, outlook.wary))
+        chosen = current if gain < 0 and not outlook.unsupported[current].any() else chosen
 
     worths = [each.worth(outlook.to_all([chosen, guess, current])) for each in outlook.readings]
     below, gain_below = chooser.reaches(chooser.rivals(known, caution, chosen), current, level)
@@ -114,17 +121,18 @@ def recommend(
         shares = dict(zip(labels, worth.shares[k, offer].tolist(), strict=True))
         return Assortment(labels, float(worth.value[k]), interval, shares)
 
-    low = high = 0.0
+    interval, fragile = (0.0, 0.0), False
     if not np.array_equal(chosen, current):
-        low, high = outlook.interval(worths, np.array([1, 0, -1]), level, gain_below)
-        low = min(low, 0.0) if outlook.distrust and item_effects else low
+        interval, fragile = _uplift(outlook, worths, level, gain_below)
     sizes = log.sizes[log.data.visits > 0]
     return Recommendation(
         **vars(described(0, chosen, below)),
         best_guess=described(1, guess, guess_below),
         baseline=described(2, current, None),
+        cut=cut,
         uplift=float(worths[0].value[0] - worths[0].value[2]),
-        uplift_interval=(low, high),
+        uplift_interval=interval,
+        fragile=fragile,
         level=level,
         capacity=rules.most,
         slots=outlook.crowd.slots[: len(chosen)],
@@ -137,6 +145,24 @@ def recommend(
         evidence=_evidence(log, chooser),
         notes=[*outlook.notes, *notes, *_notes(chooser, rules, known, chosen, current)],
     )
+
+
+def _uplift(
+    outlook: Outlook, worths: list[Worth], level: float, below: float
+) -> tuple[Interval, bool]:
+    """The interval of the first total's gain on the last, and whether a misfit could undo it.
+
+    A misfit that is too faint for the log to show can still cost more than a small gain. So
+    however well the model fits, a win must also pass a one-sided test in the wary reading.
+    """
+    mix = np.array([1.0, 0.0, -1.0])
+    low, high = outlook.interval(worths, mix, level, below)
+    if not outlook.item_effects:
+        return (low, high), False
+    gain, error = outlook.estimates(worths, mix, level)[1]
+    if outlook.distrust or gain < _TOSS_UP * error:
+        low = min(low, 0.0)
+    return (low, high), bool(low > 0 and gain < ndtri(level) * error)
 
 
 def _by_rate(

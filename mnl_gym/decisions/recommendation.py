@@ -56,8 +56,10 @@ class Recommendation(Assortment):
 
     best_guess: Assortment
     baseline: Assortment
+    cut: list[Hashable]  #: the usual offer's items that the default baseline had to do without
     uplift: float
     uplift_interval: Interval  #: paired, so errors that both assortments share cancel
+    fragile: bool  #: whether the interval is above zero, but an unseen misfit could undo the gain
     level: float
     capacity: int
     slots: list[Any]  #: each item's slot, if the log has slots
@@ -75,13 +77,14 @@ class Recommendation(Assortment):
 
     @property
     def add(self) -> list[Hashable]:
-        """The recommended items that the baseline lacks."""
-        return [item for item in self.items if item not in self.baseline.shares]
+        """The recommended items that are not on today's shelf: the baseline, with any `cut`."""
+        today = {*self.baseline.items, *self.cut}
+        return [item for item in self.items if item not in today]
 
     @property
     def drop(self) -> list[Hashable]:
-        """The baseline's items that are not recommended."""
-        return [item for item in self.baseline.items if item not in self.shares]
+        """The items of today's shelf that are not recommended."""
+        return [item for item in (*self.baseline.items, *self.cut) if item not in self.shares]
 
     @property
     def uplift_percent(self) -> float | None:
@@ -98,10 +101,17 @@ class Recommendation(Assortment):
     def verdict(self) -> str:
         """Whether the recommendation is known to earn more than the baseline."""
         low, high = self.uplift_interval
+        if self.items == self.baseline.items and self.cut:
+            return "Cut the usual offer down to these items: no other choice is known to earn more."
         if self.items == self.baseline.items:
             return "Keep the baseline: it is the recommended assortment."
         if self.distrust:
             return f"The log cannot tell which earns more: {self.distrust}. Test it live."
+        if self.fragile:
+            return (
+                "It probably earns more, but a misfit too faint for this log to show could undo "
+                "so small a gain. Test it live."
+            )
         if low > 0:
             return "It beats the baseline."
         return "The baseline earns more." if high < 0 else "The log cannot tell which earns more."
@@ -191,11 +201,11 @@ class Recommendation(Assortment):
         return figure
 
     def changes(self) -> list[tuple[str, ItemEvidence]]:
-        """Whether to "add", "keep" or "drop" each item of the recommendation and the baseline."""
-        evidence = {each.item: each for each in self.evidence}
-        ours = [("keep" if i in self.baseline.shares else "add", evidence[i]) for i in self.items]
+        """Whether to "add", "keep" or "drop" each catalogue item that is or will be offered."""
+        evidence, added = {each.item: each for each in self.evidence}, set(self.add)
+        ours = [("add" if item in added else "keep", evidence[item]) for item in self.items]
         ours = ours if self.slots else sorted(ours, key=lambda change: change[0])
-        return [*ours, *(("drop", evidence[item]) for item in self.drop)]
+        return [*ours, *(("drop", evidence[item]) for item in self.drop if item in evidence)]
 
     def _items(self) -> str:
         if not (changes := self.changes()):
@@ -205,7 +215,13 @@ class Recommendation(Assortment):
         slots = dict(zip(self.items, self.slots, strict=False))
         header = ["item", "", *["slot"] * bool(slots), *assumed, *["earns"] * apart]
         return columns(
-            [*header, "share now", "share after", "shown", "bought"],
+            [
+                *header,
+                "baseline share" if self.cut else "share now",
+                "share after",
+                "shown",
+                "bought",
+            ],
             [
                 (
                     *(label_text(e.item), change, *[slots.get(e.item, "")] * bool(slots)),

@@ -86,7 +86,7 @@ class Chooser:
             self.errors / np.hypot(np.linalg.norm(loadings, axis=1), doubts).clip(min=1e-300)
         )[:, None]
         found, unseated = {winner.tobytes(): winner}, replace(rules, seats=None)
-        magnify = _MAGNIFY_SHRUNK if len(self.outlook.apart.posterior.model.fitted) else _MAGNIFY
+        magnify = _MAGNIFY_SHRUNK if self.outlook.item_effects else _MAGNIFY
         for error in magnify * np.vstack((noise.T, -noise.T)):
             offer = unseated.best(self.typical + shift + error, self.revenues, 0.0)
             assert offer is not None

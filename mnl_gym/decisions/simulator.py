@@ -1,23 +1,27 @@
 """`simulator`: a fitted shop as an environment."""
 
 import math
+import warnings
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from scipy.special import logsumexp
 
+from mnl_gym.decisions.company import MAX_OFFERS, Company, count_offers
 from mnl_gym.decisions.crowd import Crowd
 from mnl_gym.decisions.logged_rows import LoggedRows
-from mnl_gym.decisions.posterior import LogPosterior
+from mnl_gym.decisions.outlook import Outlook
 from mnl_gym.logs.catalog import Catalogue
-from mnl_gym.logs.checks.examine import Examination
+from mnl_gym.logs.checks.batches import sample_of
 from mnl_gym.logs.fit import Fit, checked
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.shares import checked_rate, outside_utility, row_utilities
-from mnl_gym.model.arrays import Floats
-from mnl_gym.toolkit.posterior.prior import constant_of
+from mnl_gym.model.arrays import Floats, Ints
+
+#: With any of these keywords, the caller brings customers of their own.
+_OWN_CUSTOMERS = {"choice_model", "features", "theta", "weights"}
 
 
 def simulator(
@@ -32,6 +36,9 @@ def simulator(
 ) -> gym.Env[Any, Any]:
     """A `LinearMNL-v0` whose customers choose as the log's did.
 
+    The model is that of `recommend`: it is checked, and mended where a check fails. A warning says
+    if the log cannot be trusted, or if the environment cannot take a remedy.
+
     Args:
         fit: the model, and the log that it was fitted to.
         contextual: make a `ContextualMNL-v0`, whose rounds are drawn from the log's visits.
@@ -39,7 +46,7 @@ def simulator(
         catalog_revenue: the catalogue's column of revenues, if it is not the log's.
         no_purchase_rate: the share of visitors who bought nothing, for a log of purchases only.
         item_effects: whether each item has the appeal that its features miss, hidden from agents.
-            Without it, customers follow `fit.coef` alone.
+            Without it, customers follow `fit.coef` alone, unchecked.
         **keywords: go to the environment, such as `capacity` and `horizon`.
     """
     if not isinstance(fit, Fit):
@@ -51,7 +58,8 @@ def simulator(
     log = checked(fit.log)
     shelf, rate = Catalogue.of(log, catalog, catalog_revenue), checked_rate(log, no_purchase_rate)
     shelf.find("catalog", [shelf.labels[i] for i in shelf.unknown])
-    theta, effects = _with_effects(fit) if item_effects else (fit.coef, np.zeros(len(log.items)))
+    outlook = Outlook(log, shelf, rate, largest=int(log.sizes.max())) if item_effects else None
+    theta, effects = _as_logit(outlook) if outlook else (fit.coef, np.zeros(len(log.items)))
     outside, origin = log.data.outside, np.zeros(len(theta))
     if rate is not None:
         utilities = row_utilities(log.data, theta) + effects[log.row_items]
@@ -71,23 +79,44 @@ def simulator(
         if shelf.unavailable:
             model["available"] = ~np.isin(np.arange(len(effects)), shelf.unavailable)
     model |= {"item_effects": effects} if effects.any() else {}
-    return gym.make("ContextualMNL-v0" if contextual else "LinearMNL-v0", **model | keywords)
+    name = "ContextualMNL-v0" if contextual else "LinearMNL-v0"
+    env = gym.make(name, **model | keywords)
+    if outlook is None or _OWN_CUSTOMERS & keywords.keys():
+        return env
+    if outlook.distrust:
+        warnings.warn(f"The simulator cannot be trusted: {outlook.distrust}.", stacklevel=2)
+    bent, capacity = outlook.forecast is not outlook.apart, env.get_wrapper_attr("problem").capacity
+    listable = not contextual and count_offers(len(effects), capacity) <= MAX_OFFERS
+    if listable and (bent or outlook.crowd.columns):
+        utilities = model["features"] @ theta + effects - outside
+        model["choice_model"] = Company(outlook.forecast, utilities, capacity)
+        return gym.make(name, **model | keywords)
+    if bent:
+        warnings.warn(
+            f"{outlook.exam.checks.line()} This simulator leaves out how an item's sales depend on "
+            f"its company, which needs fixed features and at most {MAX_OFFERS:,} possible offers.",
+            stacklevel=2,
+        )
+    return env
 
 
-def _with_effects(fit: Fit) -> tuple[Floats, Floats]:
-    """The posterior's θ, for the log's own features, and each of the log's items' effect."""
-    log, exam = fit.log, Examination(fit.log)
-    basis = exam.logged.basis
-    if basis.replaces_constants:
-        return fit.coef, np.zeros(len(log.items))
-    posterior = LogPosterior.with_effects(exam)
-    weights, effects = posterior.weights[: basis.size], posterior.effects
-    theta = basis.coefficients(weights, len(log.names))
-    rest = basis(log.features) @ weights - log.features @ theta  # the same for every item
-    if not log.purchases_only:
-        theta += rest.mean() * constant_of(log.features)
-        effects += basis(log.features) @ weights - log.features @ theta
-    return theta, effects
+def _as_logit(outlook: Outlook) -> tuple[Floats, Floats]:
+    """θ for the log's own features, and each of its items' effect, as of the end of the log."""
+    log, basis = outlook.exam.log, outlook.exam.logged.basis
+    rows, own = sample_of(np.arange(len(log.row_items)), 2000), np.arange(len(log.items))
+    x = np.vstack((log.features, log.data.features[log.data.rows[rows]]))
+    items = np.append(own, log.row_items[rows])
+
+    def alone(features: Floats, items: Ints) -> Floats:
+        return outlook.apart.posterior.predict(features, items, np.arange(len(items) + 1))[0]
+
+    # θ is what would hold for a new item, unless the formula has a constant for each one.
+    explained = alone(x, items if basis.replaces_constants else np.full(len(items), -1))
+    terms = np.column_stack((x, np.full(len(x), float(log.purchases_only or not basis.intercept))))
+    sizes = np.where(terms.any(axis=0), np.linalg.norm(terms, axis=0), np.inf)
+    theta, level = np.split(np.linalg.lstsq(terms / sizes, explained, None)[0] / sizes, [-1])
+    effects = alone(log.features, own) - log.features @ theta - level * log.purchases_only
+    return theta, effects.round(9)
 
 
 def _averaged(

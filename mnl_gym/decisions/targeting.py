@@ -13,11 +13,14 @@ from mnl_gym.logs.checks.families import families, shown_matrix
 
 #: Families this strong leave too few mixed offers to show how their audiences differ.
 _SEPARATE = 1.5
+#: Offers that lean to a visitor's budget bias the figures long before their sales show it. So
+#: this test is at the 5% level, and not at the checks' own.
+_BY_PRICE = 1.645
 
 
 def targeting(exam: Examination, crowd: Crowd) -> str | None:
     """The sign that offers were made for unrecorded audiences, if there is one."""
-    if not exam.remedies.keys() & {"substitution", "replay"}:
+    if not (exam.shows_variety and exam.remedies.keys() & {"substitution", "replay"}):
         return None
     if len(exam.offers.visits) == 1 or _randomised(exam) or _scheduled(exam):
         return None
@@ -28,6 +31,8 @@ def targeting(exam: Examination, crowd: Crowd) -> str | None:
     separate = "substitution" in exam.doubts if found is None else found.strength > _SEPARATE
     if separate or "families" in exam.audiences:
         return "the offers and their sales look as if they were made for different visitors"
+    if found is not None and found.by_price > _BY_PRICE:
+        return "dear items were often shown together, perhaps to visitors who mind prices less"
     return None
 
 

@@ -27,9 +27,7 @@ _ALLOWANCES = {
 def allowances(exam: Examination) -> list[str]:
     """How the figures allow for the checks that failed, and for what the log could not rule out."""
     texts = [text for key, text in _ALLOWANCES.items() if NAMES[key] in exam.checks.failed]
-    if "substitution" in exam.remedies.keys() - exam.doubts:
-        texts.append("visitors may differ in ways that the log is too small to show")
-    return texts
+    return [*texts, "misfits that the log is too small to show"]
 
 
 def distrust(exam: Examination, crowd: Crowd, item_effects: bool) -> str | None:

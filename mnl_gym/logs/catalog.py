@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from mnl_gym.logs.checks.prices import price_columns
 from mnl_gym.logs.defaults import defaults
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import cells
@@ -21,6 +22,9 @@ from mnl_gym.logs.reading.strays import note_extreme
 from mnl_gym.logs.reading.table import Table, no_column
 from mnl_gym.logs.text import label_text, some_labels
 from mnl_gym.model.arrays import Floats, Ints
+
+#: A price this many times any that the item had in the log, or as small a part, is mistyped.
+_SLIP = 6
 
 
 @dataclass
@@ -135,6 +139,8 @@ class Catalogue:
             note_extreme(table, earning, earned, np.arange(len(table)), "item")
         elif needed and earning is not None:
             earned = np.array(from_log(earning, usual.revenues))
+        for name in price_columns(log) if needed else ():
+            _refuse_slip(log, table, name, np.array(values[name]), logged)
         notes = [*table.remarks(), *_range_notes(log, own, features, unknown)]
         if absent := [n for n in used if n not in (*table.columns, *usual.traits, usual.slot)]:
             notes.append(f"The catalogue has no {', '.join(absent)}, so the log's values are used.")
@@ -223,6 +229,24 @@ def _places(log: ChoiceLog, table: Table, column: str, items: Sequence[Hashable]
             problem = f"the log spells {label_text(items[at])!r} as {label_text(twin)!r}"
             raise table.fault(column, at, problem)
     return logged
+
+
+def _refuse_slip(log: ChoiceLog, table: Table, name: str, prices: Floats, logged: Ints) -> None:
+    """Refuse a price such as 1100 for 11.00, unless half or more have moved as far."""
+    if (past := log.column(name)) is None:
+        return
+    ends = np.full((2, len(log.items) + 1), np.nan)
+    np.fmin.at(ends[0], log.row_items, past)
+    np.fmax.at(ends[1], log.row_items, past)
+    low, high = ends[:, logged]
+    far = (low > 0) & ((prices > _SLIP * high) | (prices < low / _SLIP))
+    if 0 < far.sum() < np.count_nonzero(low > 0) / 2:
+        at = int(far.argmax())
+        problem = (
+            f"{prices[at]:.12g} is far from the {prices[at].clip(low[at], high[at]):g} that this "
+            "item cost in the log. Correct it, or remove the row"
+        )
+        raise table.fault(name, at, problem)
 
 
 def _range_notes(

@@ -23,8 +23,6 @@ from mnl_gym.model.likelihood import Choices
 MANY_GROUPS = 50
 #: A column of the situation, such as the store, is tried as a group if it has this many values.
 PANEL_GROUPS = 8
-#: Whole weights whose median is at most this, and none above its square, count identical visits.
-SMALL_WEIGHT = 10
 #: Past this many terms, one correction for few groups serves all of them.
 _SEPARATE_TERMS = 60
 
@@ -189,12 +187,10 @@ def _counts(log: ChoiceLog, shares: Floats, terms: float) -> _Verdict:
 
 
 def _weights(log: ChoiceLog, shares: Floats, totals: Floats, terms: float) -> _Verdict:
-    """Weights count identical visits if they are whole, and small or as regular as counts are."""
+    """Weights count identical visits if they are whole, and as regular as counts are."""
     weights, data = log.data.visits, log.data
     if not (weights % 1).any():
         counted = "Weights are read as counts of customers. For a survey's, give customer too."
-        if np.median(weights[weights > 0]) <= SMALL_WEIGHT and weights.max() <= SMALL_WEIGHT**2:
-            return (), 1.0, [counted]
         # To the model, two situations with the same total attraction made the same offer.
         offers = np.unique(totals.round(10), return_inverse=True)[1]
         pairs = np.repeat(offers, log.sizes) * len(log.items) + log.row_items
@@ -208,7 +204,7 @@ def _weights(log: ChoiceLog, shares: Floats, totals: Floats, terms: float) -> _V
                 f"Counts vary {ratio:,.1f} times as much as chance; errors are clustered by offer."
             )
             return (offers,), ratio, [note]
-    note = "Weights are read as a survey's, so each situation counts as one answer in the errors."
+    note = "Each situation counts once in the errors, as a survey's weighted answer does."
     expected = _seen(log) * shares
     scale = ((data.bought - expected) ** 2).sum() / max(expected @ (1 - shares), 1e-300)
     return (np.arange(len(log)),), float(scale) or 1.0, [note]

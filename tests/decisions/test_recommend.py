@@ -8,6 +8,7 @@ import pytest
 
 import mnl_gym
 from mnl_gym import ChoiceLog
+from tests.decisions.shops import read_long
 from tests.logs.shop import purchases, read, shop
 
 TABLE = shop()
@@ -104,7 +105,7 @@ def test_figures_follow_the_fit():
 
 
 def test_prices_beyond_the_log_are_pointed_out():
-    notes = mnl_gym.recommend(read(TABLE), 2, catalog=TODAY.assign(price=[3, 2, 400, 3, 9])).notes
+    notes = mnl_gym.recommend(read(TABLE), 2, catalog=TODAY.assign(price=[3, 2, 15, 3, 9])).notes
     (note,) = [note for note in notes if "price runs from 1" in note]
     assert note.endswith("speaks for Müsli.")
 
@@ -182,6 +183,8 @@ def test_an_item_beyond_the_logs_reach_gets_no_promise():
         ({"catalog": TODAY[3:]}, "shown in the log"),
         ({"catalog": TODAY.replace({"007": "7"})}, "row 1 .* spells '7' as '007'"),
         ({"catalog": TODAY.replace({"Müsli": "Mü sli"})}, "spells 'Mü sli' as 'Müsli'"),
+        ({"catalog": TODAY.assign(price=[3, 2, 400, 3, 3])}, "'price', row 2.* 400 is far from"),
+        ({"catalog": TODAY.assign(price=[3, 0.02, 4, 3, 3])}, "0.02 is far from"),
         ({"agent": "random"}, "not an offline agent"),
         ({"no_purchase_rate": 0.5}, "purchases only"),
         ({"level": 95}, "level"),
@@ -222,6 +225,25 @@ def test_the_default_baseline_fits_the_capacity():
     alone = mnl_gym.recommend(log, 1)
     assert len(alone.baseline.items) == 1
     assert "cut down" in " ".join(alone.notes)
+
+
+def test_a_usual_offer_that_must_shrink_has_its_drops_listed():
+    generator, price = np.random.default_rng(0), np.array([2.0, 9, 3, 8])
+    shown = np.tile(np.arange(4), (3000, 1))
+    log = read_long(generator, shown, -0.1 * price[shown], price=price)
+    best = mnl_gym.recommend(log, 2)
+    assert (best.items, best.add, best.drop) == ([1, 3], [], [0, 2])
+    assert "Drop  0, 2" in best.summary()
+    assert best.verdict.startswith("Cut the usual offer down")
+    forced = mnl_gym.recommend(log, 2, must_include=[0])
+    assert (forced.add, len(forced.drop)) == ([], 2)
+
+
+def test_one_revenue_cannot_decide_unless_the_user_vouches_for_it():
+    options = {"catalog": TODAY.assign(margin=[1, 0.1, 200, 5, 9]), "catalog_revenue": "margin"}
+    with pytest.raises(ValueError, match="revenue of Müsli, 200, is over ten times"):
+        mnl_gym.recommend(read(TABLE), 2, **options)
+    assert mnl_gym.recommend(read(TABLE), 2, must_include="Müsli", **options).items == ["Müsli"]
 
 
 def test_the_answer_is_given_for_other_no_purchase_rates():

@@ -37,9 +37,17 @@ def test_no_win_is_claimed_from_a_confounded_log(world):
     assert trial(world, 1)["distrusted"]
 
 
+def test_a_misfit_that_no_check_sees_seldom_gives_a_false_win():
+    """The usual shelf is the best, yet the plain model is sure of a gain in many of these logs."""
+    results = pd.DataFrame([trial("price_mixture", seed, 2000) for seed in range(0, 36, 3)])
+    assert results["checks pass"].mean() > 0.5
+    assert usually(~results["false wins"], 0.97)
+
+
 def test_an_exact_model_keeps_its_narrow_interval():
-    result = trial("exact", 1)
+    result = trial("exact", 5)
     assert result["checks pass"]
+    assert result["large wins called"] == 1
     assert result["width"] < 1.5 * result["Algorithm 1's width"]
 
 

@@ -42,11 +42,12 @@ def test_errors_match_the_spread_of_estimates_from_counts_with_shocks(shape):
     assert "times as much" in fits[0].summary()
 
 
-@pytest.mark.parametrize("scale", ["mean 1", "sum 1", "whole thousands"])
+@pytest.mark.parametrize("scale", ["mean 1", "sum 1", "whole thousands", "whole and small"])
 def test_the_scale_of_survey_weights_does_not_matter(scale):
     weights = np.random.default_rng(0).lognormal(7, 1, 300).round()
+    weights = np.ceil(weights / 1000) if scale == "whole and small" else weights
     sandwich = mnl_gym.fit(read(FIXED.assign(w=weights[FIXED.visit]), weight="w", customer="visit"))
-    weights /= {"mean 1": weights.mean(), "sum 1": weights.sum(), "whole thousands": 1}[scale]
+    weights /= {"mean 1": weights.mean(), "sum 1": weights.sum()}.get(scale, 1)
     fit = mnl_gym.fit(read(FIXED.assign(w=weights[FIXED.visit]), weight="w"))
     np.testing.assert_allclose(fit.stderr, sandwich.stderr, rtol=1e-4)
     assert (fit.stderr > mnl_gym.fit(read(FIXED)).stderr).all()

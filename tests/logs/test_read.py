@@ -341,12 +341,12 @@ def test_transforms_learn_from_every_row():
     np.testing.assert_allclose(centred, table.price - table.price.mean())
 
 
-def test_weights_and_baskets_equal_repeated_visits():
+def test_weights_and_baskets_equal_repeated_visits_of_one_customer():
     again = TABLE[TABLE.visit < 100]
-    repeated = read(pd.concat([TABLE, again.assign(visit=again.visit + 1000)]))
+    copies = {"situation": ["visit", "copy"], "customer": "visit"}
+    repeated = read(pd.concat([TABLE.assign(copy=0), again.assign(copy=1)]), **copies)
     assert_same_fit(read(TABLE.assign(w=1 + (TABLE.visit < 100)), weight="w"), repeated)
-    twice = purchases(TABLE)
-    repeated = read(pd.concat([TABLE, twice.assign(visit=twice.visit + 1000)]))
+    repeated = read(pd.concat([TABLE.assign(copy=0), purchases(TABLE).assign(copy=1)]), **copies)
     assert_same_fit(read(TABLE.assign(bought=2 * TABLE.bought), split_baskets=True), repeated)
 
 

@@ -86,5 +86,5 @@ def test_a_batch_of_prices_in_cents():
 
 def test_a_mistyped_margin_in_todays_catalogue_is_named():
     catalog = CATALOG.assign(margin=[2.0, 300, 2.5, 3, 1])
-    best = mnl_gym.recommend(read(FIXED), 2, catalog=catalog, catalog_revenue="margin")
-    assert any("'margin'" in note and "300 is 100 times" in note for note in best.notes)
+    result = mnl_gym.evaluate(read(FIXED), ["Müsli"], catalog=catalog, catalog_revenue="margin")
+    assert any("'margin'" in note and "300 is 100 times" in note for note in result.notes)

@@ -16,6 +16,7 @@ from mnl_gym.model.likelihood import Choices
 
 #: Where the periods of a log end, as shares of its situations. The last, "now", is the shortest.
 PERIOD_ENDS = np.array([2, 4, 6, 8, 10, 12, 14, 15, 16]) / 16
+NOW = len(PERIOD_ENDS) - 1
 MAX_TERMS = 500
 _NUMBERS = 4_000_000  #: about the most in one batch's terms
 
@@ -84,12 +85,6 @@ class Basis:
             np.subtract(dense(features[first : first + step][:, self.kept]), self._centre, out=part)
             part /= self._scale
         return out
-
-    def coefficients(self, weights: Floats, dim: int) -> Floats:
-        """The coefficients of the log's own `dim` features, up to a constant in the utilities."""
-        theta = np.zeros(dim)
-        theta[self.kept] = weights[: len(self.kept)] / self._scale
-        return theta
 
 
 @dataclass(frozen=True)

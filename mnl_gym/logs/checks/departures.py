@@ -60,6 +60,7 @@ class Departures:
                     self._tastes,
                     3,
                 ),
+                _alike("being the highest or lowest on offer", 2 * numbers * company, self._ends),
                 _alike("items of one category", 2 * flags * company, self._nests, 2),
                 _alike("pairs of items", count * (count - 1) // 2 * company, self._pairs),
                 _alike(FAMILIES, (1 + self._leaves) * (self._sides is not None), self._audiences),
@@ -103,6 +104,15 @@ class Departures:
         mean = np.column_stack([batch.totals(guess.shares * column) for column in x.T])
         spread = x**2 / 2 - x * mean
         return _dense(np.hstack((spread, x * buying + mean)) if self._leaves else spread)
+
+    def _ends(self, batch: Batch, guess: Guess) -> Entries:
+        """Visitors may favour or shun an offer's extremes, such as its cheapest item."""
+        x, sizes = batch.features[:, self._numbers], batch.sizes[batch.sizes > 0]
+        low, high = (
+            end.reduceat(x, sizes.cumsum() - sizes).repeat(sizes, axis=0)
+            for end in (np.minimum, np.maximum)
+        )
+        return _dense(1.0 * np.hstack(((x == low) & (x < high), (x == high) & (x > low))))
 
     def _nests(self, batch: Batch, guess: Guess) -> Entries:
         """In a nested logit, an item's utility moves with the log of its share of its nest."""

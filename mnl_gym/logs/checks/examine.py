@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logsumexp
 
 from mnl_gym.logs.checks.batches import Basis, Logged, TooWide, sample_of
 from mnl_gym.logs.checks.departures import FAMILIES, Departures
@@ -23,13 +24,14 @@ from mnl_gym.model.likelihood import newton_fit
 
 #: The most items whose effects are fitted while checking. The others' are estimated one by one.
 ITEMS = 300
-#: From this chance on, a 95% interval has to make full room for item effects.
-LIKELY = 0.35
+#: Items are taken to have effects if, from even odds, those of the usual size become this likely.
+_EFFECTS, _LIKELY = 0.5, 0.35
+#: The size of a faint misfit (effects, or a kind of substitution), and the prior odds of each.
+_FAINT, _ODDS = 0.25, 0.03
 #: An offer is a usual one if it was made to this share of the visitors.
 USUAL = 0.05
-#: Visitors who differ show in these checks sooner than in that of substitution, which they upset
-#: too. So a failure of any of them brings in the terms for substitution, as a precaution.
-_SIGNS_OF_VARIETY = {"items", "calibration", "replay"}
+#: Visitors who differ can fail any of these checks, and often fail the others before the last.
+_SIGNS_OF_VARIETY = {"items", "calibration", "replay", "substitution"}
 _AUDIENCE = 0.01  #: the p-value below which offers are taken to have had audiences
 _WEAK = 0.01  #: the prior's precision for a standardised feature
 
@@ -54,7 +56,8 @@ class Examination:
         self.log, self.offers = log, Offers(log)
         #: The offers that were made so often that the model can be compared with their sales.
         self.usual = _usual(self.offers, baseline)
-        #: By check, the terms that the log wants, and the prior precisions of their weights.
+        #: The terms that would mend each failed check, and substitution in any case,
+        #: with the prior precisions of their weights.
         self.remedies: dict[str, list[tuple[Departure, Floats]]] = {}
         self.doubts: set[str] = set()  #: the checks that failed in a way that matters
         self._found: dict[str, Check] = {}
@@ -63,8 +66,8 @@ class Examination:
         theta, shares = self._fit_features()
         model, precision, weights, curvature = self._fit_effects(theta, shares)
         utilities = model.utilities(weights)
-        #: How likely it is that the items have any appeal that the features miss.
-        self.chance_of_effects = 1.0
+        self.has_effects = True  #: whether the items may well have an appeal that features miss
+        self._evidence: list[float] = []  # for each misfit, as the logarithm of a Bayes factor
         fits = [(weights, curvature)]
         if self.logged.basis.replaces_constants:
             shares = row_shares(log.data, utilities)[0]
@@ -72,13 +75,26 @@ class Examination:
             fits.append((theta, self._check_items(model, theta, shares)))
         self._check_price(model, fits)
         self._check_dispersion(utilities)
-        if self.chance_of_effects < LIKELY and "items" not in self.doubts:
+        if not self.has_effects:
             model = Logit(self.logged, model.fitted[:0], 0 * model.offsets)
             precision, weights = _WEAK * np.eye(len(theta)), theta
             self.guide = theta, model.offsets
         self._check_departures(model, precision, weights, shares)
         usual = self.logged.usual == 0
         self.checks = Checks.of(self._found, panels(log, shares, usual, self._times))
+
+    @property
+    def shows_variety(self) -> bool:
+        """Whether there is any sign that the visitors differ in ways that the model omits."""
+        missed = self.has_effects and not self.logged.basis.replaces_constants
+        return bool(self.doubts & _SIGNS_OF_VARIETY) or missed
+
+    @property
+    def chance_of_misfit(self) -> float:
+        """How likely it is that there are item effects or substitution, seen by a check or not."""
+        if self.doubts & _SIGNS_OF_VARIETY:
+            return 1.0
+        return float(expit(logsumexp([-np.inf, *self._evidence]) + np.log(_ODDS)))
 
     def _fit_features(self) -> tuple[Floats, Floats]:
         """The user's own model, less any constants for the items, and the rows' shares under it."""
@@ -128,7 +144,6 @@ class Examination:
         _, gradient, hessian = bare.expand(np.append(theta, np.zeros(len(model.fitted))))
         scores = Scores.of(gradient, hessian, _WEAK * np.eye(d))
         if (statistic := scores.test(model.spans[1])).freedom:
-            self.chance_of_effects = scores.chance(model.spans[1])
             sold, expected = log.times_bought, _expected_sales(log, shares)
             worst = int(
                 np.argmax(np.abs(sold - expected) / np.sqrt(expected + self.noises[0].scale))
@@ -139,6 +154,9 @@ class Examination:
             )
             self._note("items", p := self._p_value(model, statistic), finding)
             self.doubts |= {"items"} if p < LEVEL else set()
+            self._evidence.append(scores.evidence(model.spans[1], _FAINT))
+            chance = expit(scores.evidence(model.spans[1], _EFFECTS))
+            self.has_effects = bool(p < LEVEL or chance >= _LIKELY)
         return hessian[:d, :d] + _WEAK * np.eye(d)
 
     def _check_price(self, model: Logit, fits: list[tuple[Floats, Floats]]) -> None:
@@ -232,9 +250,8 @@ class Examination:
             check = max(doubted, key=doubted.__getitem__)
             self.doubts.add(check)
             scores = scores.given(*take_on(check))
-        missed = self.chance_of_effects >= LIKELY and not self.logged.basis.replaces_constants
-        varied = missed or self.doubts & _SIGNS_OF_VARIETY
-        if varied and pending.get("substitution"):
+        if unseen := pending.get("substitution"):
+            self._evidence += [scores.evidence(spans[each.name], _FAINT) for each in unseen]
             take_on("substitution")
 
     def _stands_apart(

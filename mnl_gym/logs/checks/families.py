@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import gammaln
+from scipy.special import binom
 
 from mnl_gym.logs.checks.batches import sample_of
 from mnl_gym.logs.log import ChoiceLog
@@ -19,6 +19,7 @@ class Families(NamedTuple):
 
     sides: Floats  #: (N + 1,) how far each item leans to one side or the other; 0 for a new one
     strength: float  #: about 1 or less if the items were drawn independently
+    by_price: float  #: by how many standard errors dear items were shown with dear ones too often
 
 
 def shown_matrix(log: ChoiceLog) -> csr_array:
@@ -57,14 +58,24 @@ def families(log: ChoiceLog, kinds: Ints, strata: Ints) -> Families | None:
     d = variances = covariance.diagonal()
     for _ in range(5):
         d = variances / (1 - d / d.sum()).clip(min=0.5)
-    values, vectors = np.linalg.eigh(covariance / np.sqrt(np.outer(d, d)))
+    covariance /= np.sqrt(np.outer(d, d))
+    values, vectors = np.linalg.eigh(covariance)
     sides = np.zeros(len(log.items) + 1)
     sides[items[varies]] = vectors[:, -1] * np.sqrt(d.sum() / d)
 
     # Offers that repeat more than independent draws would are a smaller sample than they seem.
-    size = np.median(sizes)
-    by_chance = np.exp(min(gammaln(size + 1) + size * np.log(popularity @ popularity), 0.0))
+    size, pool = int(np.median(sizes)), 1 / (popularity @ popularity)
+    by_chance = 1 / max(binom(max(pool, size), size), 1.0)
     repeats = np.sum((np.bincount(kinds[some], weights) / weights.sum()) ** 2) - by_chance
     draws = max(1 / max(repeats, 1 / weights.sum()), np.count_nonzero(counts))
     usual = np.median(values) * (1 + np.sqrt(len(values) / draws)) ** 2
-    return Families(sides.clip(-2, 2), float(values[-1] / max(usual, 1e-9)))
+
+    # A split by price is the likeliest, and one that is named beforehand is much easier to see.
+    by_price = 0.0
+    if log.revenues is not None and np.ptp(prices := log.revenues[items[varies]]) > 0:
+        ranks = np.searchsorted(np.sort(prices), prices)
+        along = np.sqrt(d) * (ranks - d @ ranks / d.sum())
+        ratio = along @ covariance @ along / (along @ along) / max(values[1:].mean(), 1e-9)
+        inexact = 0.03 * d.std() / d.mean()  # Hájek's formula is exact only for equal chances
+        by_price = (ratio - 1) / np.sqrt(2 * (1 - 1 / size) / draws + inexact**2)
+    return Families(sides.clip(-2, 2), float(values[-1] / max(usual, 1e-9)), float(by_price))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import chdtrc, expit, fdtrc, logsumexp
+from scipy.special import chdtrc, fdtrc, logsumexp
 
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.seeds import stream
@@ -73,18 +73,18 @@ class Scores:
             max((pull @ estimate - seen.sum()) / scale + freedom, 0), freedom, directions
         )
 
-    def chance(self, span: slice) -> float:
-        """The posterior chance that these weights are not all zero, from even odds.
+    def evidence(self, span: slice, size: float) -> float:
+        """The logarithm of the Bayes factor against these weights being all zero.
 
-        If they are not, their size is thought to be about 0.5, give or take a factor of e.
+        If they are not, they are thought to have about this size, give or take a factor of e.
         """
         values, vectors = np.linalg.eigh(self.covariance[span, span])
         steps = np.linspace(-4, 2, 25)
-        variances = (0.5 * np.exp(steps[:, None])) ** 2
+        variances = (size * np.exp(steps[:, None])) ** 2
         gain = variances * values.clip(min=0)
         fits = (self.pull[span] @ vectors) ** 2 * variances / (1 + gain) - np.log1p(gain)
         prior = np.exp(-(steps**2) / 2)
-        return float(expit(logsumexp(fits.sum(axis=1) / 2, b=prior / prior.sum())))
+        return float(logsumexp(fits.sum(axis=1) / 2, b=prior / prior.sum()))
 
     def sizes(self, spans: list[slice]) -> tuple[Ints, Floats, float]:
         """These weights' places, their likeliest prior precisions, and the log odds of having them.
