@@ -1,6 +1,6 @@
 """Whether `recommend`'s uplift interval is true of shops that its model does not describe.
 
-    python benchmarks/decisions.py [--logs 200] [--visits 20000] [--first-seed 20000] [WORLD ...]
+    python benchmarks/decisions.py [--logs N] [--visits N] [--first-seed 20000] [WORLD ...]
 
 Each shop has 12 items at prices from 5 to 15, and offers 3 to each visitor. Half of them see its
 usual shelf, and the rest see items at random. From seed to seed, the usual shelf is the best there
@@ -308,15 +308,22 @@ def chasing_prices(shop: Shop) -> None:
     shop.extra = (0.5 - 0.2 * 0.8) * demand
 
 
-WORLDS: dict[str, Callable[[Shop], None]] = {
-    world.__name__: world
-    for world in (
-        *(exact, effects, traits, nests, mixture, personalised),
-        *(small_effects, one_dud, faint_nests, price_mixture, compromise, loyal, habit),
-        *(halo, anchoring, rankings, spending_limits, drift, faint_drift, season, days),
-        *(position, seller, faintly_personalised, own_shelves, loyal_usual, chasing_prices),
-    )
-}
+#: The study: each world, with its visits and its number of logs.
+STUDY: list[tuple[Callable[[Shop], None], int, int]] = [
+    *((world, VISITS, 200) for world in (exact, effects, traits, nests, mixture, personalised)),
+    *((world, 3000, 200) for world in (nests, price_mixture, faintly_personalised)),
+    *((world, 8000, 100) for world in (compromise, loyal, faint_nests)),
+    *((world, 8000, 60) for world in (one_dud, habit, halo, faint_drift)),
+    *((world, 8000, 60) for world in (anchoring, rankings, spending_limits)),
+    (exact, 3000, 100),
+    (effects, 600, 100),
+    (small_effects, VISITS, 100),
+    (faintly_personalised, VISITS, 60),
+    *((world, VISITS, 30) for world in (drift, season, days, position)),
+    *((world, VISITS, 30) for world in (own_shelves, loyal_usual, chasing_prices)),
+    (seller, 2000, 30),
+]
+WORLDS = {world.__name__: world for world, _, _ in STUDY}
 
 
 def trial(world: str, seed: int, visits: int = VISITS) -> dict[str, float]:
@@ -333,6 +340,7 @@ def trial(world: str, seed: int, visits: int = VISITS) -> dict[str, float]:
         "revenue covered": best.revenue_interval[0] <= base + gain <= best.revenue_interval[1],
         "false wins": wins and gain <= 0,
         "if it is the best": wins and gain <= 0 if shop.shelf == "best" else np.nan,
+        "false lower ends": low > 0 >= gain,
         "large": gain >= LARGE * base,
         "large wins called": wins if gain >= LARGE * base else np.nan,
         "checks pass": best.checks.passed,
@@ -348,12 +356,13 @@ def trial(world: str, seed: int, visits: int = VISITS) -> dict[str, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("worlds", nargs="*", default=list(WORLDS))
-    parser.add_argument("--logs", type=int, default=200)
+    parser.add_argument("--logs", type=int)
+    parser.add_argument("--visits", type=int)
     parser.add_argument("--first-seed", type=int, default=20_000)
-    parser.add_argument("--visits", type=int, default=VISITS)
     given = parser.parse_args()
-    for world in given.worlds:
-        seeds = range(given.first_seed, given.first_seed + given.logs)
-        outcomes = [trial(world, seed, given.visits) for seed in seeds]
+    runs = [(w.__name__, given.visits or visits, given.logs or logs) for w, visits, logs in STUDY]
+    for world, visits, logs in dict.fromkeys(run for run in runs if run[0] in given.worlds):
+        outcomes = [trial(world, given.first_seed + k, visits) for k in range(logs)]
         means = pd.DataFrame(outcomes).astype(float).mean()
-        print(f"{world:<21}", ", ".join(f"{n} {v:.1%}" for n, v in means.items()), flush=True)
+        figures = ", ".join(f"{name} {mean:.2%}" for name, mean in means.items())
+        print(f"{world}, {logs} logs of {visits:,} visits: {figures}", flush=True)

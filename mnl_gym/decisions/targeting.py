@@ -20,8 +20,8 @@ _BY_PRICE = 1.645
 
 def targeting(exam: Examination, crowd: Crowd) -> str | None:
     """The sign that offers were made for unrecorded audiences, if there is one."""
-    if not (exam.shows_variety and exam.remedies.keys() & {"substitution", "replay"}):
-        return None
+    if not (exam.has_effects or exam.chance_of_misfit == 1):
+        return None  # audiences with tastes of their own would have upset the features' fit
     if len(exam.offers.visits) == 1 or _randomised(exam) or _scheduled(exam):
         return None
     if "replay" in exam.audiences:

@@ -139,8 +139,8 @@ class Catalogue:
             note_extreme(table, earning, earned, np.arange(len(table)), "item")
         elif needed and earning is not None:
             earned = np.array(from_log(earning, usual.revenues))
-        for name in price_columns(log) if needed else ():
-            _refuse_slip(log, table, name, np.array(values[name]), logged)
+        for price in price_columns(log) if needed else ():
+            _refuse_slip(log, table, price, np.array(values[price]), logged)
         notes = [*table.remarks(), *_range_notes(log, own, features, unknown)]
         if absent := [n for n in used if n not in (*table.columns, *usual.traits, usual.slot)]:
             notes.append(f"The catalogue has no {', '.join(absent)}, so the log's values are used.")

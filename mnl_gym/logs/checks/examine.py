@@ -24,10 +24,11 @@ from mnl_gym.model.likelihood import newton_fit
 
 #: The most items whose effects are fitted while checking. The others' are estimated one by one.
 ITEMS = 300
-#: Items are taken to have effects if, from even odds, those of the usual size become this likely.
-_EFFECTS, _LIKELY = 0.5, 0.35
-#: The size of a faint misfit (effects, or a kind of substitution), and the prior odds of each.
-_FAINT, _ODDS = 0.25, 0.03
+#: The likely size and the prior odds of item effects, and of each kind of substitution. The odds
+#: are as high as they can be while an exact model's intervals stay under 1.5 times as wide.
+_EFFECTS, _SUBSTITUTION = (0.5, 0.25), (0.25, 0.025)
+#: From this chance of effects on, the figures have them too, and not only the intervals.
+_LIKELY = 0.12
 #: An offer is a usual one if it was made to this share of the visitors.
 USUAL = 0.05
 #: Visitors who differ can fail any of these checks, and often fail the others before the last.
@@ -67,7 +68,7 @@ class Examination:
         model, precision, weights, curvature = self._fit_effects(theta, shares)
         utilities = model.utilities(weights)
         self.has_effects = True  #: whether the items may well have an appeal that features miss
-        self._evidence: list[float] = []  # for each misfit, as the logarithm of a Bayes factor
+        self._log_odds = [-np.inf]  # of each misfit
         fits = [(weights, curvature)]
         if self.logged.basis.replaces_constants:
             shares = row_shares(log.data, utilities)[0]
@@ -84,17 +85,11 @@ class Examination:
         self.checks = Checks.of(self._found, panels(log, shares, usual, self._times))
 
     @property
-    def shows_variety(self) -> bool:
-        """Whether there is any sign that the visitors differ in ways that the model omits."""
-        missed = self.has_effects and not self.logged.basis.replaces_constants
-        return bool(self.doubts & _SIGNS_OF_VARIETY) or missed
-
-    @property
     def chance_of_misfit(self) -> float:
         """How likely it is that there are item effects or substitution, seen by a check or not."""
         if self.doubts & _SIGNS_OF_VARIETY:
             return 1.0
-        return float(expit(logsumexp([-np.inf, *self._evidence]) + np.log(_ODDS)))
+        return float(expit(logsumexp(self._log_odds)))
 
     def _fit_features(self) -> tuple[Floats, Floats]:
         """The user's own model, less any constants for the items, and the rows' shares under it."""
@@ -154,9 +149,8 @@ class Examination:
             )
             self._note("items", p := self._p_value(model, statistic), finding)
             self.doubts |= {"items"} if p < LEVEL else set()
-            self._evidence.append(scores.evidence(model.spans[1], _FAINT))
-            chance = expit(scores.evidence(model.spans[1], _EFFECTS))
-            self.has_effects = bool(p < LEVEL or chance >= _LIKELY)
+            self._log_odds.append(scores.log_odds(model.spans[1], *_EFFECTS))
+            self.has_effects = bool(p < LEVEL or expit(self._log_odds[-1]) >= _LIKELY)
         return hessian[:d, :d] + _WEAK * np.eye(d)
 
     def _check_price(self, model: Logit, fits: list[tuple[Floats, Floats]]) -> None:
@@ -251,7 +245,7 @@ class Examination:
             self.doubts.add(check)
             scores = scores.given(*take_on(check))
         if unseen := pending.get("substitution"):
-            self._evidence += [scores.evidence(spans[each.name], _FAINT) for each in unseen]
+            self._log_odds += [scores.log_odds(spans[each.name], *_SUBSTITUTION) for each in unseen]
             take_on("substitution")
 
     def _stands_apart(

@@ -73,8 +73,8 @@ class Scores:
             max((pull @ estimate - seen.sum()) / scale + freedom, 0), freedom, directions
         )
 
-    def evidence(self, span: slice, size: float) -> float:
-        """The logarithm of the Bayes factor against these weights being all zero.
+    def log_odds(self, span: slice, size: float, odds: float) -> float:
+        """That these weights are not all zero, given the prior `odds` of that.
 
         If they are not, they are thought to have about this size, give or take a factor of e.
         """
@@ -84,7 +84,7 @@ class Scores:
         gain = variances * values.clip(min=0)
         fits = (self.pull[span] @ vectors) ** 2 * variances / (1 + gain) - np.log1p(gain)
         prior = np.exp(-(steps**2) / 2)
-        return float(logsumexp(fits.sum(axis=1) / 2, b=prior / prior.sum()))
+        return float(logsumexp(fits.sum(axis=1) / 2, b=odds * prior / prior.sum()))
 
     def sizes(self, spans: list[slice]) -> tuple[Ints, Floats, float]:
         """These weights' places, their likeliest prior precisions, and the log odds of having them.
