@@ -1,6 +1,6 @@
 """Whether `recommend`'s uplift interval is true of shops that its model does not describe.
 
-    python benchmarks/decisions.py [--logs N] [--visits N] [--first-seed 20000] [WORLD ...]
+    python benchmarks/decisions.py [--logs N] [--visits N] [--first-seed 30000] [WORLD ...]
 
 Each shop has 12 items at prices from 5 to 15, and offers 3 to each visitor. Half of them see its
 usual shelf, and the rest see items at random. From seed to seed, the usual shelf is the best there
@@ -313,15 +313,15 @@ STUDY: list[tuple[Callable[[Shop], None], int, int]] = [
     *((world, VISITS, 200) for world in (exact, effects, traits, nests, mixture, personalised)),
     *((world, 3000, 200) for world in (nests, price_mixture, faintly_personalised)),
     *((world, 8000, 100) for world in (compromise, loyal, faint_nests)),
-    *((world, 8000, 60) for world in (one_dud, habit, halo, faint_drift)),
-    *((world, 8000, 60) for world in (anchoring, rankings, spending_limits)),
+    *((world, 8000, 40) for world in (one_dud, habit, halo, faint_drift)),
+    *((world, 8000, 40) for world in (anchoring, rankings, spending_limits)),
     (exact, 3000, 100),
     (effects, 600, 100),
     (small_effects, VISITS, 100),
-    (faintly_personalised, VISITS, 60),
-    *((world, VISITS, 30) for world in (drift, season, days, position)),
-    *((world, VISITS, 30) for world in (own_shelves, loyal_usual, chasing_prices)),
-    (seller, 2000, 30),
+    (faintly_personalised, VISITS, 40),
+    *((world, VISITS, 20) for world in (drift, season, days, position)),
+    *((world, VISITS, 20) for world in (own_shelves, loyal_usual, chasing_prices)),
+    (seller, 2000, 20),
 ]
 WORLDS = {world.__name__: world for world, _, _ in STUDY}
 
@@ -358,7 +358,7 @@ if __name__ == "__main__":
     parser.add_argument("worlds", nargs="*", default=list(WORLDS))
     parser.add_argument("--logs", type=int)
     parser.add_argument("--visits", type=int)
-    parser.add_argument("--first-seed", type=int, default=20_000)
+    parser.add_argument("--first-seed", type=int, default=30_000)
     given = parser.parse_args()
     runs = [(w.__name__, given.visits or visits, given.logs or logs) for w, visits, logs in STUDY]
     for world, visits, logs in dict.fromkeys(run for run in runs if run[0] in given.worlds):

@@ -26,9 +26,9 @@ from mnl_gym.model.likelihood import newton_fit
 ITEMS = 300
 #: The likely size and the prior odds of item effects, and of each kind of substitution. The odds
 #: are as high as they can be while an exact model's intervals stay under 1.5 times as wide.
-_EFFECTS, _SUBSTITUTION = (0.5, 0.25), (0.25, 0.025)
+_EFFECTS, _SUBSTITUTION = (0.5, 0.15), (0.25, 0.01)
 #: From this chance of effects on, the figures have them too, and not only the intervals.
-_LIKELY = 0.12
+_LIKELY = 0.075
 #: An offer is a usual one if it was made to this share of the visitors.
 USUAL = 0.05
 #: Visitors who differ can fail any of these checks, and often fail the others before the last.
