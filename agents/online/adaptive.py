@@ -26,12 +26,14 @@ from mnl_gym.toolkit.posterior import (
     Curvature,
     Gaussian,
     Posterior,
+    Terms,
     add_sales,
     customers,
     deviations,
     draw,
     evidence_of,
     gaussian,
+    marginal_utilities,
 )
 
 if TYPE_CHECKING:
@@ -44,6 +46,8 @@ PLAN_GROWTH = 0.03
 #: A larger σ earns no larger bonus. An item that has never sold is known only from above, so its σ
 #: stays large while all its doubt lies below. A dear one would otherwise stay on offer for ever.
 LARGEST_SIGMA = 1.0
+#: Less crowding than this is not worth the time that planning for it takes.
+LEAST_CROWDING = 0.05
 #: A shop that outlives its horizon expects as many customers again, and at least this many.
 OPEN_ENDED = 10_000
 #: Some outcomes never come. Each time that others do, this share of the rest is still expected.
@@ -61,6 +65,8 @@ class Adaptive:
         learn_prior: whether the prior's scales follow the data.
         item_effects: whether items may have an appeal that the features miss.
         forgetting: whether tastes may change.
+        group_effects: whether the items of a group may share an appeal.
+        crowding: whether items of one kind may take sales from each other.
     """
 
     def __init__(
@@ -73,6 +79,8 @@ class Adaptive:
         learn_prior: bool = True,
         item_effects: bool = True,
         forgetting: bool = True,
+        group_effects: bool = True,
+        crowding: bool = True,
     ) -> None:
         self._shop, self._problem = Shop(problem), problem
         if not problem.controls_offers:
@@ -84,6 +92,8 @@ class Adaptive:
             "item_effects": item_effects,
             "forgetting": forgetting,
         }
+        self._groups = problem.groups if group_effects else None
+        self._seeks_kinds = crowding
         self._generator = stream(seed, "agent")
         self._posterior: Posterior | None = None
         self._unread: list[tuple[Ints, Floats, int]] = []  # customers since the last plan
@@ -97,7 +107,7 @@ class Adaptive:
         """The estimate behind the latest plan."""
         if self._posterior is None:
             return np.zeros(self._problem.dim)
-        return self._posterior.theta
+        return self._posterior.terms.basis @ self._posterior.belief.theta
 
     def fit(self, log: "ChoiceLog") -> Self:
         """Learn from past customers, in the order of the log.
@@ -128,11 +138,14 @@ class Adaptive:
         if planning:
             self._plan(features, revenues, rules)
         if planning or not self._problem.fixed_design:
-            self._utilities = _index(self._terms(features), *self._outlook)
-        if best is None:
-            offer = optimum(self._utilities, revenues, rules, self._shop.outside, 0.0)
-        else:
-            offer = best(self._utilities)
+            self._utilities = _index(self._terms.of(features), *self._outlook)
+        utilities, outside = self._utilities, self._shop.outside
+        if self._crowding > LEAST_CROWDING:
+            kinds = self._terms.kinds
+            utilities = marginal_utilities(
+                utilities, revenues, rules, outside, kinds, self._crowding
+            )
+        offer = best(utilities) if best else optimum(utilities, revenues, rules, outside, 0.0)
         self._unanswered.append(offer)
         self._round += 1
         return offer.copy()
@@ -144,7 +157,11 @@ class Adaptive:
     def _caught_up(self, features: Floats, revenues: Floats) -> Posterior:
         """The posterior, with every customer so far."""
         if self._posterior is None:
-            self._posterior = Posterior(features, revenues, self._shop.outside, **self._ideas)
+            terms, outside = (
+                Terms(features, revenues, self._groups, self._seeks_kinds),
+                self._shop.outside,
+            )
+            self._posterior = Posterior(terms, features, revenues, outside, **self._ideas)
         if self._unanswered:
             np.add.at(self._waiting, np.concatenate(self._unanswered), 1.0)
             self._unanswered.clear()
@@ -160,7 +177,7 @@ class Adaptive:
 
     def _plan(self, features: Floats, revenues: Floats, rules: Rules) -> None:
         p, posterior = self._problem, self._caught_up(features, revenues)
-        terms = posterior.terms(features)
+        terms = posterior.terms.of(features)
         if not p.fixed_design:
             posterior.survey(terms, revenues)
         served = max(self._round, posterior.visits)
@@ -193,6 +210,7 @@ class Adaptive:
             self._optimism,
         )
         self._terms, self._outlook = posterior.terms, plan
+        self._crowding = posterior.terms.crowding(belief.theta)
 
 
 @kernel

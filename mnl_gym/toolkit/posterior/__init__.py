@@ -4,6 +4,7 @@ Like `toolkit.kernels`, these pieces check no shapes or bounds, so they belong b
 """
 
 from mnl_gym.toolkit.posterior.belief import Belief, settle
+from mnl_gym.toolkit.posterior.crowding import marginal_utilities
 from mnl_gym.toolkit.posterior.evidence import Evidence, customers, evidence_of
 from mnl_gym.toolkit.posterior.laplace import (
     Curvature,
@@ -15,6 +16,7 @@ from mnl_gym.toolkit.posterior.laplace import (
 )
 from mnl_gym.toolkit.posterior.online import Posterior
 from mnl_gym.toolkit.posterior.prior import Prior
+from mnl_gym.toolkit.posterior.terms import Terms
 
 __all__ = [
     "Belief",
@@ -23,11 +25,13 @@ __all__ = [
     "Gaussian",
     "Posterior",
     "Prior",
+    "Terms",
     "add_sales",
     "customers",
     "deviations",
     "draw",
     "evidence_of",
     "gaussian",
+    "marginal_utilities",
     "settle",
 ]

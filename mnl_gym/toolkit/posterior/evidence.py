@@ -76,12 +76,13 @@ def customers(items: Ints, features: Floats, sizes: Ints, slots: Ints, outside: 
 
 
 @kernel
-def joined(first: Evidence, second: Evidence, begin: int, end: int, n_items: int) -> Evidence:
-    """`first`, followed by the offers `begin:end` of `second`.
+def joined(first: Evidence, second: Evidence, begin: int, n_items: int) -> Evidence:
+    """`first`, followed by the offers of `second` from `begin` on.
 
     An item keeps its cell while its features stay the same, and an offer that repeats the last
     one adds to its counts. So a fixed catalogue takes little room.
     """
+    end = len(second.visits)
     added = second.starts[end] - second.starts[begin]
     count, rows, n = len(first.items), len(first.cells), len(first.visits)
     features = _longer(first.features.ravel(), added * len(first.pull)).reshape(-1, len(first.pull))
@@ -141,9 +142,9 @@ def _longer(array: NDArray[Any], more: int) -> NDArray[Any]:
 
 @summing_kernel
 def predicted(
-    evidence: Evidence, begin: int, end: int, theta: Floats, effects: Floats
+    evidence: Evidence, end: int, theta: Floats, effects: Floats
 ) -> tuple[float, Floats, Floats, float, float]:
-    """How the offers `begin:end` compare with a model.
+    """How the first `end` offers compare with a model.
 
     Returns their negative log-likelihood, each cell's expected and actual sales, and the expected
     and actual no-purchases.
@@ -159,7 +160,7 @@ def predicted(
         v[cell] = math.exp(utilities[cell] - top)
     expected, sold = np.zeros(len(v)), np.zeros(len(v))
     loss = expected_idle = idle = 0.0
-    for s in range(begin, end):
+    for s in range(end):
         total = nothing + 1e-300
         for row in range(e.starts[s], e.starts[s + 1]):
             total += e.exposures[row] * v[e.cells[row]]

@@ -26,7 +26,7 @@ def merged(
     n expected sales leave a variance of 1/n, so each row's counts shrink by 1 / (1 + blur n). What
     a row loses says nothing more about θ, but `lasting` keeps it for the item's effect.
     """
-    _, expected, sold, expected_idle, idle = predicted(evidence, 0, end, theta, effects)
+    _, expected, sold, expected_idle, idle = predicted(evidence, end, theta, effects)
     items, means, totals, bought, scatter, pull = _by_item(
         evidence, expected, sold, theta, len(effects)
     )

@@ -116,7 +116,7 @@ def expansion(
 ) -> tuple[float, Floats, Floats, Curvature]:
     """The negative log-likelihood, its gradients in θ and in the effects, and its curvature."""
     e, d = evidence, len(theta)
-    loss, expected, sold, expected_idle, _ = predicted(e, 0, len(e.visits), theta, effects)
+    loss, expected, sold, expected_idle, _ = predicted(e, len(e.visits), theta, effects)
     on_theta, on_effects = matvec(e.scatter, theta), np.zeros(len(effects))
     loss += dot(on_theta, theta) / 2 - dot(e.pull, theta)
     add_scaled(on_theta, -1.0, e.pull)

@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.arrays import Floats
 from mnl_gym.toolkit.posterior.belief import Belief, believe
 from mnl_gym.toolkit.posterior.evidence import Evidence, joined, no_evidence, predicted
 from mnl_gym.toolkit.posterior.fading import merged
-from mnl_gym.toolkit.posterior.prior import Prior, centring
+from mnl_gym.toolkit.posterior.prior import Guesses, Prior
+from mnl_gym.toolkit.posterior.terms import Terms
 
 #: The rates of forgetting, as the variance by which an item's utility may move with each sale.
 RATES = (0.0, 1e-4, 1e-3, 1e-2)
@@ -27,8 +28,10 @@ FIRST_SALES = 40
 WINDOW = 2_000
 #: The most rows from which the prior takes the units of features that change.
 SAMPLE = 1_000
-#: Items that earn less than this share of the median are all taken to be equally cheap.
-CHEAP = 0.4
+START = 6.0
+#: A seller who trusts the features too much never tries the items that would correct that, while
+#: the opposite mistake mends itself. So these lean towards effects. Dearness has an elasticity too.
+GUESSES = Guesses(slopes=0.3, trend=0.06, elasticity=0.5, effects=1.5, power=3.0)
 
 
 @dataclass
@@ -40,13 +43,12 @@ class _Memory:
 
 
 class Posterior:
-    """What is known of θ and of each item's effect. Its methods trust their arguments.
+    """What is known of θ, the coefficients of `terms`, and of each item's effect.
 
-    Beliefs are about `terms`: the features, centred, and then each item's dearness, the log of its
-    revenue over the median. So dear items can fail together even if no feature tells their price,
-    and do not drag the others down with them.
+    Its methods trust their arguments.
 
     Args:
+        terms: of the catalogue.
         features: `(N, d)` the catalogue.
         revenues: `(N,)` its revenues.
         outside: the utility of buying nothing.
@@ -57,6 +59,7 @@ class Posterior:
 
     def __init__(
         self,
+        terms: Terms,
         features: Floats,
         revenues: Floats,
         outside: float,
@@ -65,15 +68,14 @@ class Posterior:
         forgetting: bool = True,
         learn_prior: bool = True,
     ) -> None:
-        self._basis = np.pad(centring(features), ((0, 0), (0, 1)))
-        self._dearness, self._surveys = _dearness(revenues), 0
-        centred = self.terms(features)[:, :-1]
+        self.terms, centred = terms, terms.of(features)[:, : terms.dim]
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
-        self.prior = Prior(centred, revenues, outside, dearness=True, item_effects=item_effects)
+        guesses = GUESSES if item_effects else GUESSES._replace(effects=0.0)
+        self.prior = Prior(centred, revenues, outside, guesses, terms.extras)
         self.sales = self.visits = 0.0
         self._rates = RATES if forgetting else RATES[:1]
         self._next_lesson = 0.0 if learn_prior else np.inf
-        evidence = no_evidence(features.shape[1] + 1, outside)
+        evidence = no_evidence(len(self.prior.mean), outside)
         belief = believe(evidence, self.prior, self.prior.mean, np.zeros(len(features)))
         self._leader = _Memory(0.0, 0.0, evidence, belief)
         self._memories = [self._leader]
@@ -83,22 +85,10 @@ class Posterior:
         """The belief of the memory that has forecast best."""
         return self._leader.belief
 
-    @property
-    def theta(self) -> Floats:
-        """That belief's θ, for the features as they were given."""
-        return self._basis @ self.belief.theta
-
-    def terms(self, features: Floats, items: Ints | slice = slice(None)) -> Floats:
-        """`(n, d + 1)` from the features of these items; by default, of the whole catalogue."""
-        terms = features @ self._basis
-        terms[:, -1] = self._dearness[items]
-        return terms
-
     def survey(self, terms: Floats, revenues: Floats) -> None:
         """Note a catalogue whose features change, in case it shows more of their range."""
-        self._surveys += 1
-        self._dearness += (_dearness(revenues) - self._dearness) / self._surveys  # a running mean
-        centred = terms[:, :-1]
+        self.terms.note(revenues)
+        centred = terms[:, : self.terms.dim]
         low = np.minimum(self._range[0], centred.min(axis=0))
         high = np.maximum(self._range[1], centred.max(axis=0))
         rows, earned = (part[:SAMPLE] for part in self._sample)
@@ -110,7 +100,6 @@ class Posterior:
 
     def add(self, new: Evidence) -> None:
         """Learn from more customers, in the order in which they came."""
-        new = new._replace(features=self.terms(new.features, new.items))
         sales = np.append(0.0, new.bought.cumsum())[new.starts]
         # A long stretch is taken in parts, since tastes may have changed within it.
         edges = [0, len(new.visits)]
@@ -118,43 +107,40 @@ class Posterior:
             inner = np.searchsorted(sales, np.arange(1, parts) * sales[-1] / parts)
             edges = np.union1d(edges, inner).tolist()
         for begin, end in itertools.pairwise(edges):
+            part = self.terms.of_offers(new, begin, end, self.belief.theta, self.belief.effects)
             self.sales += sales[end] - sales[begin]
-            self._compete(new, begin, end)
+            self._compete(part)
             for memory in self._memories:
-                self._remember(memory, new, begin, end, sales[end] - sales[begin])
+                self._remember(memory, part, sales[end] - sales[begin])
             if self.sales >= self._next_lesson:
                 self._next_lesson = min(1.2 * self.sales + 1, self.sales + 200)
                 self.prior.learn(*self.belief)
         self.visits += new.visits.sum()
 
-    def _compete(self, new: Evidence, begin: int, end: int) -> None:
+    def _compete(self, new: Evidence) -> None:
         """Score each memory on these customers, and choose the leader."""
         if self.sales < FIRST_SALES:
             return
         for rate in self._rates[len(self._memories) :]:
-            self._memories.append(replace(self._leader, rate=rate, score=-LEAD))
+            self._memories.append(
+                replace(self._leader, rate=rate, score=self._leader.score - START)
+            )
         for memory in self._memories:
-            memory.score -= predicted(new, begin, end, memory.belief.theta, memory.belief.effects)[
-                0
-            ]
+            theta, effects, _, _ = memory.belief
+            memory.score -= predicted(new, len(new.visits), theta, effects)[0]
         self._leader = leader = max(self._memories, key=lambda memory: memory.score)
         for memory in self._memories:
             if memory.score < leader.score - LEAD:
                 memory.score = leader.score - LEAD
                 memory.evidence, memory.belief = leader.evidence, leader.belief
 
-    def _remember(self, memory: _Memory, new: Evidence, begin: int, end: int, sales: float) -> None:
+    def _remember(self, memory: _Memory, new: Evidence, sales: float) -> None:
         old, (theta, effects, _, _) = memory.evidence, memory.belief
         offers, n_items = len(old.visits), len(effects)
         if memory.rate:
             old = merged(old, offers, theta, effects, memory.rate * sales, self.prior.unit)
         elif offers > 2 and len(old.cells) - old.starts[1] > WINDOW:
             early = merged(old, 2 * offers // 3, theta, effects, 0.0, self.prior.unit)
-            old = joined(early, old, 2 * offers // 3, offers, n_items)
-        memory.evidence = joined(old, new, begin, end, n_items)
+            old = joined(early, old, 2 * offers // 3, n_items)
+        memory.evidence = joined(old, new, 0, n_items)
         memory.belief = believe(memory.evidence, self.prior, theta, effects)
-
-
-def _dearness(revenues: Floats) -> Floats:
-    typical = np.median(revenues[revenues > 0]) if revenues.any() else 1.0
-    return np.log(np.maximum(revenues / typical, CHEAP))

@@ -1,25 +1,40 @@
 """A prior that ignores the features' units, and learns its own scales."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from mnl_gym.model.arrays import Floats
 from mnl_gym.toolkit.posterior.laplace import Curvature, Gaussian, spread_evidence
 
-#: The first guess at the variance of utilities across items, and the coefficients it is worth.
-SPREAD, SPREAD_WEIGHT = 0.8, 4.0
-#: The same for the further variance that goes with revenue, as far as the features can tell it.
-TREND, TREND_WEIGHT = 0.16, 1.0
-#: The first guess at that trend: an item that is 1% dearer sells this many percent less. Were it 0,
-#: a very dear item would be expected to earn so much that no number of refusals could rule it out.
-ELASTICITY = 1.0
+#: How many coefficients the first guesses at `slopes` and `trend` are worth.
+SLOPES_WEIGHT, TREND_WEIGHT = 4.0, 1.0
 #: The typical item's utility less that of buying nothing, where the features can express it.
 LEVEL, LEVEL_DEVIATION = -2.0, 2.5
 #: The standard deviations of the item effects that are weighed against each other.
 EFFECT_SIZES = np.geomspace(0.02, 3.0, 24)
-#: The effects are first guessed to have this variance, over one more than the number of features.
-EFFECT_GUESS = 0.8
+
+
+class Guesses(NamedTuple):
+    """What is thought of a shop before its first customer."""
+
+    slopes: float = 0.8  #: the variance of utilities across items that the features explain
+    trend: float = 0.16  #: the further variance that goes with revenue, as far as they tell it
+    #: An item that is 1% dearer sells this many percent less. Were it 0, a very dear item would be
+    #: expected to earn so much that no number of refusals could rule it out.
+    elasticity: float = 1.0
+    effects: float = 0.8  #: the effects' variance, times one more than the number of features
+    power: float = 1.0  #: of the mean that is taken over the effects' possible sizes
+
+
+class Extra(NamedTuple):
+    """The prior of coefficients that follow the features' own."""
+
+    mean: float
+    variance: float
+    weight: float = 1e9  #: how many coefficients that guess at the variance is worth
 
 
 @dataclass
@@ -28,8 +43,10 @@ class _Part:
 
     guess: float
     weight: float
-    variance: float
     root: Floats
+
+    def __post_init__(self) -> None:
+        self.variance = self.guess
 
 
 class Prior:
@@ -39,9 +56,8 @@ class Prior:
         rows: `(n, d)` features that are typical of the catalogue.
         revenues: `(n,)` their revenues, or None.
         outside: the utility of buying nothing.
-        dearness: whether θ has one more entry, for log revenue. Its mean is -1, at which every
-            item would earn alike, and its variance is 1.
-        item_effects: if false, `spread` stays next to 0.
+        guesses: the scales to start from.
+        extras: θ's further entries, as a prior and the number of entries that share it.
     """
 
     def __init__(
@@ -49,32 +65,36 @@ class Prior:
         rows: Floats,
         revenues: Floats | None,
         outside: float,
-        dearness: bool = False,
-        item_effects: bool = True,
+        guesses: Guesses = Guesses(),
+        extras: Sequence[tuple[Extra, int]] = (),
     ) -> None:
-        none = np.zeros((rows.shape[1] + dearness, 0))
-        self._slopes = _Part(SPREAD, SPREAD_WEIGHT, SPREAD, none)
-        self._trend = _Part(TREND, TREND_WEIGHT, TREND, none)
+        self._extra_means = [extra.mean for extra, count in extras for _ in range(count)]
+        axes, start = np.eye(rows.shape[1] + len(self._extra_means)), rows.shape[1]
+        self._slopes = _Part(guesses.slopes, SLOPES_WEIGHT, axes[:, :0])
+        self._trend = _Part(guesses.trend, TREND_WEIGHT, axes[:, :0])
+        self._parts = [self._slopes, self._trend]
+        for extra, count in extras:
+            if count:
+                self._parts.append(
+                    _Part(extra.variance, extra.weight, axes[:, start : start + count])
+                )
+            start += count
         self._level = outside + LEVEL if outside > -np.inf else 0.0
-        self._dearness, self._item_effects = dearness, item_effects
+        self._guesses, self._padding = guesses, axes[:, : rows.shape[1]]
         self.rescale(rows, revenues)
         self.spread = self._mean_spread(np.zeros(len(EFFECT_SIZES)))
 
     def rescale(self, rows: Floats, revenues: Floats | None) -> None:
         """Take the features' units from these rows. The learned variances stay."""
-        constant = constant_of(rows)
-        root, varying = _unit_slopes(rows, constant)
+        constant, padding = constant_of(rows), self._padding
+        root, self._varying = _unit_slopes(rows, constant)
         trend, dispersion = _revenue_trend(rows, revenues)
-        elasticity = ELASTICITY / 2 if self._dearness else ELASTICITY  # dearness has its own guess
-        padded = np.eye(len(constant) + self._dearness, len(constant))
-        self._constant = padded @ constant
-        self._slopes.root, self._trend.root = padded @ root, padded @ trend[:, None]
-        self.mean: Floats = padded @ (self._level * constant - elasticity * dispersion * trend)
-        self.mean[len(constant) :] = -1.0
+        self._constant = padding @ constant
+        self._slopes.root, self._trend.root = padding @ root, padding @ trend[:, None]
+        mean = self._level * constant - self._guesses.elasticity * dispersion * trend
+        self.mean: Floats = np.append(mean, self._extra_means)
         #: θ's covariance, if utilities had a variance of 1 across items
         self.unit: Floats = self._slopes.root @ self._slopes.root.T
-        guess = np.sqrt(EFFECT_GUESS / (varying + 1))
-        self._log_odds = -(np.log(EFFECT_SIZES / guess) ** 2) / 2
         self._assemble()
 
     def learn(self, theta: Floats, effects: Floats, curvature: Curvature, shape: Gaussian) -> None:
@@ -91,24 +111,24 @@ class Prior:
         inverse = np.linalg.inv(shape[0])[:, :-1] @ self.precision
         resolved = self.precision - inverse.T @ inverse
         pull = self.precision @ (theta - self.mean)
-        for part in self._slopes, self._trend:
+        for part in self._parts:
             squares = np.sum((part.variance * pull @ part.root) ** 2)
             determined = max(part.variance * np.sum(part.root * (resolved @ part.root)), 0.0)
             part.variance = (part.weight * part.guess + squares) / (part.weight + determined)
         self._assemble()
 
     def _mean_spread(self, log_evidence: Floats) -> float:
-        if not self._item_effects:
+        guess, power = np.sqrt(self._guesses.effects / (self._varying + 1)), self._guesses.power
+        if guess == 0:
             return 1e-12
-        log_odds = log_evidence + self._log_odds
-        return float(np.average(EFFECT_SIZES, weights=np.exp(log_odds - log_odds.max())) ** 2)
+        log_odds = log_evidence - np.log(EFFECT_SIZES / guess) ** 2 / 2
+        weights = np.exp(log_odds - log_odds.max())
+        return float(np.average(EFFECT_SIZES**power, weights=weights) ** (2 / power))
 
     def _assemble(self) -> None:
         covariance = LEVEL_DEVIATION**2 * np.outer(self._constant, self._constant)
-        for part in self._slopes, self._trend:
+        for part in self._parts:
             covariance += part.variance * part.root @ part.root.T
-        if self._dearness:
-            covariance[-1, -1] = 1.0
         size = np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
         self.precision: Floats = np.linalg.inv(covariance / size) / size
 
