@@ -45,7 +45,7 @@ PLAN_SALES, PLAN_CUSTOMERS = 5, 15
 PLAN_GROWTH = 0.03
 #: A larger σ earns no larger bonus. An item that has never sold is known only from above, so its σ
 #: stays large while all its doubt lies below. A dear one would otherwise stay on offer for ever.
-LARGEST_SIGMA = 1.0
+LARGEST_SIGMA = 1.3
 #: Less crowding than this is not worth the time that planning for it takes.
 LEAST_CROWDING = 0.05
 #: A shop that outlives its horizon expects as many customers again, and at least this many.
@@ -74,8 +74,8 @@ class Adaptive:
         problem: Problem,
         seed: int | None = None,
         *,
-        optimism: float = 0.45,
-        sampling: float = 0.3,
+        optimism: float = 0.47,
+        sampling: float = 0.35,
         learn_prior: bool = True,
         item_effects: bool = True,
         forgetting: bool = True,

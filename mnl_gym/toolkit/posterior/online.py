@@ -31,7 +31,7 @@ SAMPLE = 1_000
 START = 6.0
 #: A seller who trusts the features too much never tries the items that would correct that, while
 #: the opposite mistake mends itself. So these lean towards effects. Dearness has an elasticity too.
-GUESSES = Guesses(slopes=0.3, trend=0.06, elasticity=0.5, effects=1.5, power=3.0)
+GUESSES = Guesses(slopes=0.25, trend=0.06, elasticity=0.6, effects=1.1, power=3.5)
 
 
 @dataclass

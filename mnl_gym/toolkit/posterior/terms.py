@@ -15,7 +15,7 @@ from mnl_gym.toolkit.posterior.prior import Extra, centring
 #: Items that earn less than this share of the median are all taken to be equally cheap.
 CHEAP = 0.4
 #: At the mean of -1, every item would earn alike.
-DEARNESS = Extra(mean=-1.0, variance=1.0)
+DEARNESS = Extra(mean=-0.8, variance=0.6)
 GROUP = Extra(mean=0.0, variance=0.15, weight=1.0)
 CROWDING = Extra(mean=0.0, variance=0.09)
 #: Time grows with the square of the number of terms, so more groups than this get none.
