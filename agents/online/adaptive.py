@@ -47,7 +47,7 @@ PLAN_GROWTH = 0.03
 #: stays large while all its doubt lies below. A dear one would otherwise stay on offer for ever.
 LARGEST_SIGMA = 1.3
 #: Less crowding than this is not worth the time that planning for it takes.
-LEAST_CROWDING = 0.05
+LEAST_CROWDING = 0.1
 #: A shop that outlives its horizon expects as many customers again, and at least this many.
 OPEN_ENDED = 10_000
 #: Some outcomes never come. Each time that others do, this share of the rest is still expected.

@@ -28,7 +28,6 @@ class Evidence(NamedTuple):
     visits: Floats  #: (n,) customers who saw the offer, buyers included
     scatter: Floats  #: (d, d) the loss gains θᵀ scatter θ / 2 − θᵀ pull
     pull: Floats  #: (d,)
-    lasting: Floats  #: (N, 2) the same two for each effect, from sales that have faded; or empty
     outside: float  #: the utility of buying nothing; -inf conditions on a purchase
 
 
@@ -48,7 +47,6 @@ def evidence_of(log: ChoiceLog) -> Evidence:
         data.visits * free,
         np.zeros((d, d)),
         np.zeros(d),
-        np.zeros((0, 2)),
         data.outside,
     )
 
@@ -69,9 +67,9 @@ def customers(items: Ints, features: Floats, sizes: Ints, slots: Ints, outside: 
             bought[starts[s] + slots[s]] = 1.0
     d, rows = features.shape[1], len(items)
     cells, exposures, visits = np.arange(rows), np.ones(rows), np.ones(len(sizes))
-    scatter, pull, lasting = np.zeros((d, d)), np.zeros(d), np.zeros((0, 2))
+    scatter, pull = np.zeros((d, d)), np.zeros(d)
     return Evidence(
-        features, items, cells, exposures, bought, starts, visits, scatter, pull, lasting, outside
+        features, items, cells, exposures, bought, starts, visits, scatter, pull, outside
     )
 
 
@@ -127,7 +125,6 @@ def joined(first: Evidence, second: Evidence, begin: int, n_items: int) -> Evide
         visits[:n],
         first.scatter,
         first.pull,
-        first.lasting,
         first.outside,
     )
 

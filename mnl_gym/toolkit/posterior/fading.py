@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from mnl_gym.model.arrays import Floats, Ints
-from mnl_gym.model.jit import kernel
-from mnl_gym.model.linalg import add_outer, add_scaled, dot
+from mnl_gym.model.jit import kernel, summing_kernel
+from mnl_gym.model.linalg import add_outer, add_scaled, dot, matvec
 from mnl_gym.toolkit.posterior.evidence import Evidence, predicted
 
 #: An item's own appeal is taken to move this much as quickly as tastes do.
@@ -15,50 +15,38 @@ FASHION = 0.03
 
 @kernel
 def merged(
-    evidence: Evidence, end: int, theta: Floats, effects: Floats, blur: float, unit: Floats
+    evidence: Evidence, end: int, theta: Floats, effects: Floats, blur: float, moves: Floats
 ) -> Evidence:
     """The first `end` offers as one, with a row for each item. The others are left out.
 
-    At `theta` and `effects` the gradient is unchanged. An item's row keeps its sales and its
-    exposure, so an item that never sold is still known only from above.
+    An item's row keeps its sales and its exposure, so an item that never sold is still known only
+    from above. Without `blur`, the gradient at `theta` and `effects` is unchanged.
 
-    `blur` is a variance by which each utility may have moved since, as θ moved by `blur * unit`.
-    n expected sales leave a variance of 1/n, so each row's counts shrink by 1 / (1 + blur n). What
-    a row loses says nothing more about θ, but `lasting` keeps it for the item's effect.
+    `blur` is the variance with which θ may since have moved along each row of `moves`. Each effect
+    may have moved a little too: n expected sales leave a variance of 1/n, so counts shrink.
     """
     _, expected, sold, expected_idle, idle = predicted(evidence, end, theta, effects)
-    items, means, totals, bought, scatter, pull = _by_item(
+    items, rows, totals, bought, scatter, pull = _by_item(
         evidence, expected, sold, theta, len(effects)
     )
-    doubt = 0.0  # how many times over the move outweighs the quadratic, for the average feature
-    for a in range(len(theta)):
-        doubt += blur * dot(scatter[a], unit[a]) / len(theta)
-    add_scaled(scatter, -doubt / (1.0 + doubt), scatter)
-    add_scaled(pull, -doubt / (1.0 + doubt), pull)
+    for move in moves[: len(moves) if blur else 0]:
+        _let_move(rows, totals, bought, expected_idle, scatter, pull, theta, move, blur)
 
-    lasting = np.zeros((len(effects), 2))
-    for i in range(len(evidence.lasting)):
-        for column in range(2):
-            lasting[i, column] = evidence.lasting[i, column] / (
-                1.0 + FASHION * blur * evidence.lasting[i, 0]
-            )
-    idle_kept = 1.0 / (1.0 + blur * expected_idle)
+    idle_kept = 1.0 / (1.0 + FASHION * blur * expected_idle)
     visits, exposures = idle_kept * idle, np.empty(len(items))
     # Exposures are relative to that of buying nothing, where there is such a thing.
     base = evidence.outside - math.log(idle_kept * expected_idle + 1e-200)
     base = base if evidence.outside > -math.inf else 0.0
     for k, i in enumerate(items):
-        kept = 1.0 / (1.0 + blur * totals[k])
-        lasting[i, 0] += (1.0 - kept) * totals[k]
-        lasting[i, 1] += (1.0 - kept) * (totals[k] * effects[i] + bought[k] - totals[k])
-        utility = dot(means[k], theta) + effects[i]
+        kept = 1.0 / (1.0 + FASHION * blur * totals[k])
+        utility = dot(rows[k], theta) + effects[i]
         exposures[k] = math.exp(min(math.log(kept * totals[k]) + base - utility, 200.0))
         bought[k] *= kept
         visits += bought[k]
     starts = np.zeros(2, np.int64)
     starts[1] = len(items)
     return Evidence(
-        features=means,
+        features=rows,
         items=items,
         cells=np.arange(len(items)),
         exposures=exposures,
@@ -67,9 +55,48 @@ def merged(
         visits=np.full(1, visits),
         scatter=scatter,
         pull=pull,
-        lasting=lasting,
         outside=evidence.outside,
     )
+
+
+@summing_kernel
+def _let_move(
+    rows: Floats,
+    expected: Floats,
+    bought: Floats,
+    idle: float,
+    scatter: Floats,
+    pull: Floats,
+    theta: Floats,
+    move: Floats,
+    variance: float,
+) -> None:
+    """Rewrite one offer's evidence in place, for a θ that has since taken a step along `move`.
+
+    The evidence is about the earlier θ + t move, where t is normal with this variance. To second
+    order the likeliest t is linear in θ, and putting it in is a Kalman filter's step. The rows
+    then say less about θ, all together, and as much as before about the effects.
+    """
+    along, bent, pulled = matvec(rows, move), matvec(scatter, move), dot(pull, move)
+    visits = idle + expected.sum() + 1e-300
+    mean, slope, curvature = dot(expected, along) / visits, dot(bent, theta) - pulled, bent.copy()
+    for k in range(len(rows)):
+        slope += (expected[k] - bought[k]) * along[k]
+        for a in range(len(theta)):
+            curvature[a] += expected[k] * (along[k] - mean) * rows[k, a]
+    gain = -variance / (1.0 + variance * dot(curvature, move))
+    step, tilt = gain * slope, np.zeros(len(theta))  # t is `step` at `theta`, and has this gradient
+    add_scaled(tilt, gain, curvature)
+
+    for k in range(len(rows)):
+        expected[k] *= math.exp(min(max(along[k] * step, -1.0), 1.0))
+        for a in range(len(theta)):
+            rows[k, a] += along[k] * tilt[a]
+    stiffness, offset = dot(bent, move) + 1.0 / variance, step - dot(tilt, theta)
+    for a in range(len(theta)):
+        pull[a] -= offset * bent[a] + (stiffness * offset - pulled) * tilt[a]
+        for b in range(len(theta)):
+            scatter[a, b] += tilt[a] * (bent[b] + stiffness * tilt[b]) + bent[a] * tilt[b]
 
 
 @kernel

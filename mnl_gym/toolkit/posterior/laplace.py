@@ -132,12 +132,6 @@ def expansion(
     shared[d, d] = expected_idle
     curvature = shared, np.zeros((len(effects), d + 1))
     add_sales(curvature, e.features, e.items, expected)
-    for i in range(len(e.lasting)):
-        weight, pull = e.lasting[i, 0], e.lasting[i, 1]
-        loss += (weight * effects[i] / 2 - pull) * effects[i]
-        on_effects[i] += weight * effects[i] - pull
-        curvature[1][i, d] += weight
-        shared[d, d] += weight
     return loss, on_theta, on_effects, curvature
 
 

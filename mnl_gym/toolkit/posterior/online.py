@@ -19,7 +19,7 @@ from mnl_gym.toolkit.posterior.prior import Guesses, Prior
 from mnl_gym.toolkit.posterior.terms import Terms
 
 #: The rates of forgetting, as the variance by which an item's utility may move with each sale.
-RATES = (0.0, 1e-4, 1e-3, 1e-2)
+RATES = (0.0, 2e-4, 3e-3)
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
 #: No change can be told from chance in fewer sales than this.
@@ -28,7 +28,8 @@ FIRST_SALES = 40
 WINDOW = 2_000
 #: The most rows from which the prior takes the units of features that change.
 SAMPLE = 1_000
-START = 6.0
+#: The memories that forget start this far behind.
+START = 2.0
 #: A seller who trusts the features too much never tries the items that would correct that, while
 #: the opposite mistake mends itself. So these lean towards effects. Dearness has an elasticity too.
 GUESSES = Guesses(slopes=0.25, trend=0.06, elasticity=0.6, effects=1.1, power=3.5)
@@ -114,7 +115,7 @@ class Posterior:
                 self._remember(memory, part, sales[end] - sales[begin])
             if self.sales >= self._next_lesson:
                 self._next_lesson = min(1.2 * self.sales + 1, self.sales + 200)
-                self.prior.learn(*self.belief)
+                self.prior.learn(*self._memories[0].belief)
         self.visits += new.visits.sum()
 
     def _compete(self, new: Evidence) -> None:
@@ -138,9 +139,9 @@ class Posterior:
         old, (theta, effects, _, _) = memory.evidence, memory.belief
         offers, n_items = len(old.visits), len(effects)
         if memory.rate:
-            old = merged(old, offers, theta, effects, memory.rate * sales, self.prior.unit)
+            old = merged(old, offers, theta, effects, memory.rate * sales, self.prior.moves)
         elif offers > 2 and len(old.cells) - old.starts[1] > WINDOW:
-            early = merged(old, 2 * offers // 3, theta, effects, 0.0, self.prior.unit)
+            early = merged(old, 2 * offers // 3, theta, effects, 0.0, self.prior.moves)
             old = joined(early, old, 2 * offers // 3, n_items)
         memory.evidence = joined(old, new, 0, n_items)
         memory.belief = believe(memory.evidence, self.prior, theta, effects)

@@ -13,6 +13,8 @@ from mnl_gym.toolkit.posterior.laplace import Curvature, Gaussian, spread_eviden
 SLOPES_WEIGHT, TREND_WEIGHT = 4.0, 1.0
 #: The typical item's utility less that of buying nothing, where the features can express it.
 LEVEL, LEVEL_DEVIATION = -2.0, 2.5
+#: When tastes change, that level moves this much for each unit that the items move apart.
+LEVEL_MOVE = 0.4
 #: The standard deviations of the item effects that are weighed against each other.
 EFFECT_SIZES = np.geomspace(0.02, 3.0, 24)
 
@@ -93,8 +95,9 @@ class Prior:
         self._slopes.root, self._trend.root = padding @ root, padding @ trend[:, None]
         mean = self._level * constant - self._guesses.elasticity * dispersion * trend
         self.mean: Floats = np.append(mean, self._extra_means)
-        #: θ's covariance, if utilities had a variance of 1 across items
-        self.unit: Floats = self._slopes.root @ self._slopes.root.T
+        moves = np.vstack((self._slopes.root.T, LEVEL_MOVE * self._constant))
+        #: The ways in which tastes can change. One step of each spreads utilities by about 1.
+        self.moves: Floats = moves[moves.any(axis=1)]
         self._assemble()
 
     def learn(self, theta: Floats, effects: Floats, curvature: Curvature, shape: Gaussian) -> None:

@@ -17,7 +17,7 @@ CHEAP = 0.4
 #: At the mean of -1, every item would earn alike.
 DEARNESS = Extra(mean=-0.8, variance=0.6)
 GROUP = Extra(mean=0.0, variance=0.15, weight=1.0)
-CROWDING = Extra(mean=0.0, variance=0.09)
+CROWDING = Extra(mean=0.0, variance=0.05, weight=1.0)
 #: Time grows with the square of the number of terms, so more groups than this get none.
 MAX_GROUPS = 40
 MAX_CROWDING = 0.8
@@ -117,6 +117,5 @@ def _in_terms(
         visits=new.visits[begin:end],
         scatter=np.zeros((width, width)),
         pull=np.zeros(width),
-        lasting=new.lasting,
         outside=new.outside,
     )
