@@ -32,7 +32,9 @@ SAMPLE = 1_000
 START = 2.0
 #: A seller who trusts the features too much never tries the items that would correct that, while
 #: the opposite mistake mends itself. So these lean towards effects. Dearness has an elasticity too.
-GUESSES = Guesses(slopes=0.25, trend=0.06, elasticity=0.6, effects=1.1, power=3.5)
+GUESSES = Guesses(slopes=0.25, per_feature=0.06, trend=0.06, elasticity=0.6, effects=0.8, power=3.0)
+#: Where every customer brings new features, an item's number is only a slot, with little appeal.
+SLOT_EFFECTS = 0.03
 
 
 @dataclass
@@ -73,7 +75,7 @@ class Posterior:
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
         guesses = GUESSES if item_effects else GUESSES._replace(effects=0.0)
         self.prior = Prior(centred, revenues, outside, guesses, terms.extras)
-        self.sales = self.visits = 0.0
+        self.sales = self.visits = self._surveys = 0.0
         self._rates = RATES if forgetting else RATES[:1]
         self._next_lesson = 0.0 if learn_prior else np.inf
         evidence = no_evidence(len(self.prior.mean), outside)
@@ -90,6 +92,10 @@ class Posterior:
         """Note a catalogue whose features change, in case it shows more of their range."""
         self.terms.note(revenues)
         centred = terms[:, : self.terms.dim]
+        self._surveys += 1
+        if self._surveys == 2 and _likeness(centred, self._sample[0][: len(centred)]) < 0.4:
+            effects = min(self.prior.guesses.effects, SLOT_EFFECTS)
+            self.prior.guesses = self.prior.guesses._replace(effects=effects, power=1.0)
         low = np.minimum(self._range[0], centred.min(axis=0))
         high = np.maximum(self._range[1], centred.max(axis=0))
         rows, earned = (part[:SAMPLE] for part in self._sample)
@@ -145,3 +151,11 @@ class Posterior:
             old = joined(early, old, 2 * offers // 3, n_items)
         memory.evidence = joined(old, new, 0, n_items)
         memory.belief = believe(memory.evidence, self.prior, theta, effects)
+
+
+def _likeness(first: Floats, second: Floats) -> float:
+    """The correlation of two catalogues, on average over the features that vary in both."""
+    a, b = first - first.mean(axis=0), second - second.mean(axis=0)
+    varies = (np.ptp(first, axis=0) > 0) & (np.ptp(second, axis=0) > 0)
+    sizes = np.sqrt(np.sum(a**2, axis=0) * np.sum(b**2, axis=0))
+    return float(np.mean(np.sum(a * b, axis=0)[varies] / sizes[varies])) if varies.any() else 1.0

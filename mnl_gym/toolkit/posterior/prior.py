@@ -23,6 +23,7 @@ class Guesses(NamedTuple):
     """What is thought of a shop before its first customer."""
 
     slopes: float = 0.8  #: the variance of utilities across items that the features explain
+    per_feature: float = 0.0  #: or this for each feature, up to 1 in all, if that is more
     trend: float = 0.16  #: the further variance that goes with revenue, as far as they tell it
     #: An item that is 1% dearer sells this many percent less. Were it 0, a very dear item would be
     #: expected to earn so much that no number of refusals could rule it out.
@@ -72,7 +73,9 @@ class Prior:
     ) -> None:
         self._extra_means = [extra.mean for extra, count in extras for _ in range(count)]
         axes, start = np.eye(rows.shape[1] + len(self._extra_means)), rows.shape[1]
-        self._slopes = _Part(guesses.slopes, SLOPES_WEIGHT, axes[:, :0])
+        varying = np.count_nonzero(np.ptp(rows, axis=0))
+        explained = max(guesses.slopes, min(guesses.per_feature * varying, 1.0))
+        self._slopes = _Part(explained, SLOPES_WEIGHT, axes[:, :0])
         self._trend = _Part(guesses.trend, TREND_WEIGHT, axes[:, :0])
         self._parts = [self._slopes, self._trend]
         for extra, count in extras:
@@ -82,7 +85,7 @@ class Prior:
                 )
             start += count
         self._level = outside + LEVEL if outside > -np.inf else 0.0
-        self._guesses, self._padding = guesses, axes[:, : rows.shape[1]]
+        self.guesses, self._padding = guesses, axes[:, : rows.shape[1]]
         self.rescale(rows, revenues)
         self.spread = self._mean_spread(np.zeros(len(EFFECT_SIZES)))
 
@@ -93,7 +96,7 @@ class Prior:
         trend, dispersion = _revenue_trend(rows, revenues)
         self._constant = padding @ constant
         self._slopes.root, self._trend.root = padding @ root, padding @ trend[:, None]
-        mean = self._level * constant - self._guesses.elasticity * dispersion * trend
+        mean = self._level * constant - self.guesses.elasticity * dispersion * trend
         self.mean: Floats = np.append(mean, self._extra_means)
         moves = np.vstack((self._slopes.root.T, LEVEL_MOVE * self._constant))
         #: The ways in which tastes can change. One step of each spreads utilities by about 1.
@@ -121,7 +124,7 @@ class Prior:
         self._assemble()
 
     def _mean_spread(self, log_evidence: Floats) -> float:
-        guess, power = np.sqrt(self._guesses.effects / (self._varying + 1)), self._guesses.power
+        guess, power = np.sqrt(self.guesses.effects / (self._varying + 1)), self.guesses.power
         if guess == 0:
             return 1e-12
         log_odds = log_evidence - np.log(EFFECT_SIZES / guess) ** 2 / 2
