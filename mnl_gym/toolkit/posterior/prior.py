@@ -124,7 +124,7 @@ class Prior:
         self._assemble()
 
     def _mean_spread(self, log_evidence: Floats) -> float:
-        guess, power = np.sqrt(self.guesses.effects / (self._varying + 1)), self.guesses.power
+        guess, power = np.sqrt(self.guesses.effects / (self._varying + max(len(self._extra_means), 1))), self.guesses.power
         if guess == 0:
             return 1e-12
         log_odds = log_evidence - np.log(EFFECT_SIZES / guess) ** 2 / 2
