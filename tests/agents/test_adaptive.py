@@ -7,6 +7,7 @@ import pytest
 import agents
 import mnl_gym
 from benchmarks.random_shops import last_fifth, random_shop
+from mnl_gym.model.nested import NestedLogit
 from mnl_gym.wrappers import RecordLog
 
 
@@ -52,6 +53,28 @@ def test_finds_the_appeal_that_the_features_miss():
         return np.mean([play(task("hidden-appeal", k), k, **options).late_loss for k in range(2)])
 
     assert late_loss() < 0.7 * late_loss(item_effects=False)
+
+
+def test_spreads_its_offer_over_kinds_that_crowd():
+    kinds = np.repeat([0, 1], 4)  # the first kind is a little better, but its items are all alike
+    shop = {"features": np.column_stack([np.ones(8), kinds]), "theta": [-1.5, -0.25]}
+    shop |= {"revenues": np.ones(8), "choice_model": NestedLogit(kinds, 0.2), "capacity": 4}
+    env = gym.make("LinearMNL-v0", horizon=4_000, **shop)
+    agent = agents.make("adaptive", env, seed=0)
+    assert mnl_gym.run(env, agent).late_loss < 0.02
+    assert agent._crowding > 0.4
+
+
+def test_what_one_item_of_a_group_sells_tells_of_the_others():
+    features, groups = np.ones((12, 1)), (np.arange(12) // 2).tolist()
+    shop = {"features": features, "revenues": np.ones(12), "theta": [-2.0], "capacity": 2}
+    env = gym.make("LinearMNL-v0", groups=groups, group_limit=1, **shop)
+    offered = np.arange(0, 12, 2).repeat(100)[:, None]
+    bought = np.arange(600) % 100 < np.where(offered[:, 0] == 6, 50, 5)
+    log = mnl_gym.ChoiceLog.from_arrays(features, offered, np.where(bought, offered[:, 0], 12))
+    obs = env.reset(seed=0)[0] | {"available": np.arange(12) % 2 == 1}  # those never shown
+    agent = agents.make("adaptive", env, seed=0, sampling=0, optimism=0).fit(log)
+    assert 7 in agent.act(obs)
 
 
 def test_follows_tastes_that_reverse():

@@ -4,7 +4,11 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 import mnl_gym
-from mnl_gym.toolkit.posterior import Prior, deviations, evidence_of, settle
+from mnl_gym.model.assortment import optimum
+from mnl_gym.model.nested import NestedLogit
+from mnl_gym.model.rules import make_rules
+from mnl_gym.toolkit.posterior import Prior, deviations, evidence_of, marginal_utilities, settle
+from mnl_gym.toolkit.posterior.crowding import kinds_of
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.laplace import expansion
 
@@ -54,19 +58,55 @@ def test_learns_the_spread_of_the_effects(spread):
 
 
 @pytest.mark.parametrize("jitter", [0.0, 0.5])
-def test_merging_keeps_the_gradient_and_fading_keeps_the_effects(jitter):
+def test_merging_keeps_the_gradient(jitter):
     log, features, *_ = shop(0.6, jitter=jitter)
     evidence, prior = evidence_of(log), Prior(features, None, 0.0)
     theta, effects = settle(evidence, prior, 12)[:2]
-    whole, pooled, faded = (
-        expansion(each, theta, effects)
-        for each in (
-            evidence,
-            merged(evidence, len(log), theta, effects, 0.0, prior.unit),
-            merged(evidence, len(log), theta, effects, 1.0, prior.unit),
-        )
-    )
+    one_offer = merged(evidence, len(log), theta, effects, 0.0, prior.moves)
+    whole, pooled = expansion(evidence, theta, effects), expansion(one_offer, theta, effects)
     np.testing.assert_allclose(np.append(*pooled[1:3]), np.append(*whole[1:3]), atol=1e-6)
     np.testing.assert_allclose(pooled[3][0], whole[3][0], rtol=1e-6)
-    assert faded[3][0][1, 1] < 0.05 * whole[3][0][1, 1]
-    np.testing.assert_allclose(faded[3][1][:, -1], whole[3][1][:, -1], rtol=0.01)
+
+
+def test_fading_is_a_kalman_step():
+    log, features, *_ = shop(0.6, jitter=0.5)
+    evidence, prior = evidence_of(log), Prior(features, None, 0.0)
+    theta, effects = settle(evidence, prior, 12)[:2]
+
+    def information(blur):
+        faded = merged(evidence, len(log), theta, effects, blur, prior.moves)
+        shared = expansion(faded, theta, effects)[3][0]
+        shared = shared + np.tril(shared, -1).T
+        return shared[:3, :3] - np.outer(shared[3, :3], shared[3, :3]) / shared[3, 3]
+
+    blur = 1e-3
+    expected = np.linalg.inv(information(0.0)) + blur * prior.moves.T @ prior.moves
+    np.testing.assert_allclose(np.linalg.inv(information(blur)), expected, rtol=0.05, atol=2e-5)
+
+
+def test_kinds_are_the_items_that_agree_in_every_flag():
+    features = np.array([[1, 3.0, 0, 5], [1, 4, 0, 5], [1, 5, 1, 5], [1, 6, 0, 7], [1, 7, 1, 5]])
+    kinds = kinds_of(features)
+    assert kinds[0] == kinds[1] and kinds[2] == kinds[4] and len(set(kinds)) == 3
+    assert len(kinds_of(features[:, :2])) == len(kinds_of(np.eye(4))) == 0
+
+
+@pytest.mark.parametrize("limit", [None, 1])
+def test_marginal_utilities_lead_close_to_a_nested_logits_best_offer(limit):
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(40):
+        u, r, kinds = rng.normal(-3, 0.7, 24), rng.uniform(10, 40, 24), rng.integers(3, size=24)
+        groups = np.arange(24) // 3 if limit else None
+        rules, truth = (
+            make_rules(24, 5, rng.random(24) < 0.8, groups, limit),
+            NestedLogit(kinds, 0.5),
+        )
+        offers = (
+            optimum(marginal_utilities(u, r, rules, 0.0, kinds, 0.5), r, rules, 0.0, 0.0),
+            optimum(u, r, rules, 0.0, 0.0),
+            truth.best(u, None, r, rules),
+        )
+        earned = np.array([truth(offer, u) @ r[offer] for offer in offers])
+        shares.append(earned[:2] / earned[2])
+    ours, plain = 1 - np.mean(shares, axis=0)
+    assert ours < 0.01 and ours < plain / 3

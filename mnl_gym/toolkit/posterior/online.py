@@ -3,7 +3,8 @@
 Several memories see the same customers, and forget at different rates. Each is scored on its
 forecasts of customers that it has not seen yet, and the best one speaks for all. A memory that
 falls far behind takes over the leader's evidence: after a jump in tastes, the slow ones thereby
-start afresh from what the quickest has found.
+start afresh from what the quickest has found. The prior learns from the memory that never forgets,
+since faded evidence makes the effects look smaller than they are.
 """
 
 import itertools
@@ -18,7 +19,7 @@ from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.prior import Guesses, Prior
 from mnl_gym.toolkit.posterior.terms import Terms
 
-#: The rates of forgetting, as the variance by which an item's utility may move with each sale.
+#: The rates of forgetting, as the variance by which tastes may move a utility with each sale.
 RATES = (0.0, 2e-4, 3e-3)
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
@@ -75,7 +76,8 @@ class Posterior:
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
         guesses = GUESSES if item_effects else GUESSES._replace(effects=0.0)
         self.prior = Prior(centred, revenues, outside, guesses, terms.extras)
-        self.sales = self.visits = self._surveys = 0.0
+        self.sales = self.visits = 0.0
+        self._surveys = 0
         self._rates = RATES if forgetting else RATES[:1]
         self._next_lesson = 0.0 if learn_prior else np.inf
         evidence = no_evidence(len(self.prior.mean), outside)

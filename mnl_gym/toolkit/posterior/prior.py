@@ -28,8 +28,11 @@ class Guesses(NamedTuple):
     #: An item that is 1% dearer sells this many percent less. Were it 0, a very dear item would be
     #: expected to earn so much that no number of refusals could rule it out.
     elasticity: float = 1.0
-    effects: float = 0.8  #: the effects' variance, times one more than the number of features
-    power: float = 1.0  #: of the mean that is taken over the effects' possible sizes
+    effects: float = 0.8  #: the effects' variance, times the number of coefficients
+    power: float = 1.0  #: `spread` is this power mean of the effects' possible sizes, squared
+
+
+NEUTRAL = Guesses()
 
 
 class Extra(NamedTuple):
@@ -68,7 +71,7 @@ class Prior:
         rows: Floats,
         revenues: Floats | None,
         outside: float,
-        guesses: Guesses = Guesses(),
+        guesses: Guesses = NEUTRAL,
         extras: Sequence[tuple[Extra, int]] = (),
     ) -> None:
         self._extra_means = [extra.mean for extra, count in extras for _ in range(count)]
@@ -124,10 +127,10 @@ class Prior:
         self._assemble()
 
     def _mean_spread(self, log_evidence: Floats) -> float:
-        guess, power = np.sqrt(self.guesses.effects / (self._varying + max(len(self._extra_means), 1))), self.guesses.power
-        if guess == 0:
+        if self.guesses.effects == 0:
             return 1e-12
-        log_odds = log_evidence - np.log(EFFECT_SIZES / guess) ** 2 / 2
+        guess = np.sqrt(self.guesses.effects / (self._varying + max(len(self._extra_means), 1)))
+        log_odds, power = log_evidence - np.log(EFFECT_SIZES / guess) ** 2 / 2, self.guesses.power
         weights = np.exp(log_odds - log_odds.max())
         return float(np.average(EFFECT_SIZES**power, weights=weights) ** (2 / power))
 
