@@ -82,6 +82,8 @@ class Abilities:
     offline: bool  #: it has `fit(log)` and `attractions(features)`
     grid: Grid  #: `grid`: the options that `tune` searches
     grid_tasks: Sequence[str]  #: `grid_tasks`: the tasks for that, if not the usual ones
+    #: `grid_check(make, seeds)`: what is wrong with the agents `make(env, seed)` builds, or None
+    grid_check: Callable[[Factory, range], str | None] | None
 
     @classmethod
     def of(cls, agent: object) -> Self:
@@ -102,6 +104,7 @@ class Abilities:
             offline=has("fit") and has("attractions"),
             grid=getattr(agent, "grid", {}),
             grid_tasks=getattr(agent, "grid_tasks", ()),
+            grid_check=getattr(agent, "grid_check", None),
         )
 
 

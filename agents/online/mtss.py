@@ -22,6 +22,7 @@ from scipy.optimize import minimize
 from scipy.special import digamma, expit, polygamma
 
 from agents.online.epochs import EpochAgent, draw_log_attractions
+from agents.online.mechanisms import check_recovery
 from mnl_gym import Observation, Problem
 from mnl_gym.toolkit import (
     REFIT,
@@ -52,21 +53,13 @@ class Constants:
 
 THEORY = Constants(precision=50.0, ridge=1.0, sharpness=1.0, unit_free=False)
 TUNED = Constants(precision=30.0, ridge=0.06, sharpness=4.0, unit_free=True)
-GRID = [
-    {"precision": 30.0, "ridge": 0.06, "sharpness": 4.0} | {option: value}
-    for option, values in (
-        ("precision", (10.0, 30.0, 100.0)),
-        ("ridge", (0.02, 0.2)),
-        ("sharpness", (2.0, 8.0)),
-    )
-    for value in values
-]
+GRID = {"precision": (3.0, 10.0, 30.0, 100.0), "sharpness": (1.0, 2.0, 4.0, 8.0)}
 
 
 class Mtss(EpochAgent):
     """Thompson sampling for each item, with a prior that is learned from the features."""
 
-    grid = GRID
+    grid, grid_check = GRID, staticmethod(check_recovery)
 
     def __init__(
         self,

@@ -9,8 +9,9 @@ other part, 2B√λ, stays, and is most of the radius at any horizon that can be
 Assumes: any contexts; theory constants need `theta_bound`.
 Checked against: the authors' ICML slides, for the steps. The slides omit the constants, which are
     unchecked; a simulation tests the ellipsoid's coverage.
-Departures: the tuned ellipsoid has a χ² quantile in place of the published noise terms. A warm-up
-    offer whose outcome is still to come counts towards the widths of line 4.
+Departures: the tuned ellipsoid has a χ² quantile in place of the published noise terms. Without a
+    `theta_bound` it takes B from the warm-up's sales, and doubles B if the planning estimate keeps
+    meeting its edge. A warm-up offer whose outcome is still to come counts towards line 4's widths.
 """
 
 import math
@@ -18,8 +19,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import betaincinv, chdtri, logit
 
+from agents.online.mechanisms import check_warm_up
 from mnl_gym import Observation, Problem, confidence
 from mnl_gym.toolkit import (
     Floats,
@@ -84,7 +86,10 @@ TUNED = Constants(
     chi_square=True,
     unit_free=True,
 )
-GRID = {"radius": (1.0, 1.4, 2.0), "ridge": (0.3, 1.0, 3.0)}
+GRID = {"radius": (1.0, 1.4, 2.0), "ridge": (0.1, 0.3, 1.0)}
+
+#: A guessed bound on θ doubles whenever the ellipsoid has stopped this many more planning steps.
+PATIENCE = 20
 
 
 class OfuMnlPlusPlus:
@@ -98,7 +103,7 @@ class OfuMnlPlusPlus:
         **overrides: any of `Constants`.
     """
 
-    grid = GRID
+    grid, grid_check = GRID, staticmethod(check_warm_up)
 
     def __init__(
         self,
@@ -117,7 +122,8 @@ class OfuMnlPlusPlus:
         self.warmer = MirrorDescent(units, c.warm_ridge, c.warm_step_size, c.bound)
         self._awaited: list[tuple[int, Floats]] = []  # warm-up offers that have no outcome yet
         self._ceiling = math.inf  # no item can be wider until H^w changes, which spares line 4
-        self._reach = min(c.bound, _reach(units))
+        self._sales = 0  # in the warm-up
+        self._reach = _reach(units)
         units.watch(self._follow_units)
 
     @property
@@ -131,9 +137,13 @@ class OfuMnlPlusPlus:
         c = self.constants
         if c.warm_radius is not None:
             return c.warm_radius
-        if c.chi_square:
-            return math.sqrt(chdtri(self._problem.dim, c.delta) + 2 * c.warm_ridge * self._reach**2)
-        return c.radius_scale * self._schedule(c.warm_step_size, c.warm_ridge)
+        if not c.chi_square:
+            return c.radius_scale * self._schedule(c.warm_step_size, c.warm_ridge)
+        # The error is χ² for a θ drawn from the ridge's prior, whose λ‖θ‖² is about d. A θ that
+        # is larger by some factor has an error that is larger by at most the same factor.
+        bound = min(c.bound, self._guessed_reach() if self._reach is None else self._reach)
+        dim = self._problem.dim
+        return math.sqrt(chdtri(dim, c.delta) * max(1.0, c.warm_ridge * bound**2 / dim))
 
     def act(self, obs: Observation) -> Ints:
         c, planner = self.constants, self.planner
@@ -158,7 +168,17 @@ class OfuMnlPlusPlus:
             self.warmer.update(obs)  # line 6
             self._confine()  # line 7
         else:
+            before = self.planner.projections
             self.planner.update(obs)  # line 11
+            if self.planner.projections > before:
+                self._confine()
+
+    def _guessed_reach(self) -> float:
+        """B, if utilities vary by 1 about a mean as far from 0 as the warm-up's sales allow."""
+        rarer, commoner = sorted((self._sales, self.warmer.customers - self._sales))
+        least_share = betaincinv(rarer + 0.5, commoner + 0.5, self.constants.delta / 2)  # Jeffreys
+        doublings = min(self.planner.projections // PATIENCE, 60)
+        return math.sqrt(self._problem.dim * (1 + logit(least_share) ** 2)) * 2.0**doublings
 
     def _too_wide(self, width: float) -> bool:
         if (threshold := self.constants.threshold) is None:
@@ -190,23 +210,24 @@ class OfuMnlPlusPlus:
 
     def _answers_warm_up(self, obs: Observation) -> bool:
         """Whether this outcome is that of a warm-up offer, which is then awaited no longer."""
-        items = self._units.shop.customer(obs)[0].tolist()
+        items, _, slot = self._units.shop.customer(obs)
         for place, (item, _) in enumerate(self._awaited):
-            if items == [item]:
+            if items.tolist() == [item]:
                 del self._awaited[place]
+                self._sales += slot == 0
                 return True
         return False
 
     def _follow_units(self) -> None:
         """ζ depends on the units' metric, which has just changed."""
-        self._reach = min(self.constants.bound, _reach(self._units))
+        self._reach = _reach(self._units)
         self._confine()
 
 
-def _reach(units: Units) -> float:
+def _reach(units: Units) -> float | None:
     """How far `theta_bound` lets θ lie from the units' centre, in the norm of their metric."""
     if (bound := units.problem.theta_bound) is None:
-        return math.inf
+        return None
     stretch = _eigenvalues(units, units.metric)[-1]
     return bound * math.sqrt(stretch) + math.sqrt(units.centre @ units.metric @ units.centre)
 

@@ -27,6 +27,7 @@ import numpy as np
 from agents.online.elimination.bins import TYPICAL_KAPPA, checked_kappa, make_bins
 from agents.online.elimination.survivors import Survivors, require_enumerable
 from agents.online.elimination.width import attractions, curvature_width
+from agents.online.mechanisms import check_elimination
 from mnl_gym import Observation, Problem
 from mnl_gym.toolkit import (
     REFIT,
@@ -78,18 +79,11 @@ def theory(problem: Problem, kappa: float | None) -> Constants:
     return replace(algorithm_2, margin=2.0**2, burn_in=math.inf, rounds=rounds, levels=levels)
 
 
-# The first phase is long enough for the pilot to beat θ = 0. A level's error in revenue is
-# proportional to threshold / radius, and the best assortment survives only a margin of at least
-# 0.04 times that. A ridge of 1 eliminates it where purchases are rare. The grid keeps to all three.
+# A level's error in revenue is proportional to threshold / radius, which the margin must cover.
 TUNED = Constants(
     radius=0.55, threshold=3.1, margin=0.25, burn_in=0.15, rounds=0, ridge=0.1, unit_free=True
 )
-GRID = [
-    {"radius": radius, "threshold": threshold, "margin": margin, "ridge": ridge}
-    for radius, threshold in ((0.43, 2.4), (0.55, 3.1), (0.7, 4.0))
-    for margin in (0.25, 0.3)
-    for ridge in (0.03, 0.1)
-]
+GRID = {"threshold": (2.4, 3.1, 4.0), "margin": (0.18, 0.25, 0.35)}
 
 
 class SupLinearMnl:
@@ -105,7 +99,7 @@ class SupLinearMnl:
         **overrides: any of `Constants`.
     """
 
-    grid = GRID
+    grid, grid_check = GRID, staticmethod(check_elimination)
     late_outcomes = False
 
     def __init__(

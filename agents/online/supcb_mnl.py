@@ -22,6 +22,7 @@ from typing import Any
 from agents.online.elimination.bins import TYPICAL_KAPPA, checked_kappa, make_bins
 from agents.online.elimination.survivors import Survivors, require_enumerable
 from agents.online.elimination.width import attractions, widest_item
+from agents.online.mechanisms import check_elimination
 from mnl_gym import Observation, Problem
 from mnl_gym.toolkit import (
     REFIT,
@@ -64,17 +65,11 @@ def theory(problem: Problem, kappa: float | None) -> Constants:
     )
 
 
-# The first phase is long enough for each bin's estimate to beat θ = 0. A level's error in revenue
-# is proportional to threshold / radius, and the best assortment survives only a margin of at least
-# 0.3 times that. A ridge of 0.3 can eliminate it where purchases are rare. The grid keeps to all.
+# A level's error in revenue is proportional to threshold / radius, which the margin must cover.
 TUNED = Constants(
     radius=2.6, threshold=2.63, margin=0.33, rounds=0, burn_in=0.17, ridge=0.03, unit_free=True
 )
-GRID = [
-    {"radius": radius, "threshold": threshold, "ridge": ridge}
-    for radius, threshold in ((1.3, 1.32), (2.6, 2.63), (5.2, 5.26))
-    for ridge in (0.01, 0.03, 0.1)
-]
+GRID = {"threshold": (2.2, 2.8, 3.5), "margin": (0.25, 0.35, 0.5)}
 
 
 class SupCbMnl:
@@ -90,7 +85,7 @@ class SupCbMnl:
         **overrides: any of `Constants`.
     """
 
-    grid = GRID
+    grid, grid_check = GRID, staticmethod(check_elimination)
     late_outcomes = False
 
     def __init__(

@@ -25,6 +25,9 @@ def tune(
     ] = None,
     task: Annotated[list[str] | None, typer.Option(help="A task to tune on.")] = None,
     effort: Annotated[int, typer.Option(help="Multiplies the number of seeds.")] = 1,
+    check: Annotated[
+        bool, typer.Option(help="Drop the settings in which the agent's mechanism fails.")
+    ] = True,
     jobs: Annotated[int, typer.Option(help="Processes.")] = 1,
     out: Annotated[Path | None, typer.Option(help="Store runs here, to resume.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
@@ -45,6 +48,7 @@ def tune(
                     values,
                     tasks=task,
                     effort=effort,
+                    check=check,
                     jobs=jobs,
                     isolate=True,
                     out=out,
@@ -58,6 +62,8 @@ def tune(
             print(f"{name} on {', '.join(tuning.tasks)}\n     score  seeds  options")
             for each in tuning.candidates:
                 print(f"{each.score:10.4g}  {each.seeds:5}  {spell(each.options)}", flush=True)
+            for options, fault in tuning.dropped:
+                print(f"{'dropped':>17}  {spell(options)}: {fault}", flush=True)
     if as_json:
         print(json.dumps(found))
 

@@ -4,14 +4,15 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mnl_gym.agent import Abilities, Factory, Grid, Unsupported, find_agent
+from mnl_gym.agent import Abilities, Factory, Grid, Unsupported, find_agent, make_agent
 from mnl_gym.experiments.compare import compare
-from mnl_gym.experiments.notation import parse_named
+from mnl_gym.experiments.notation import named, spell
 from mnl_gym.experiments.scenarios import EnvLike
 from mnl_gym.model.arrays import whole
 
@@ -20,6 +21,8 @@ FIRST_SEED = 1_000_000
 MAX_CANDIDATES = 16
 #: Successive halving: the seeds that each stage adds, and the candidates that survive it.
 STAGES = ((2, 5), (2, 3), (3, 1))
+#: The seeds on which each candidate meets the agent's `grid_check`.
+CHECK_SEEDS = 20
 #: Six tasks of the online suite and four shops, cut short so that every agent can afford them.
 ONLINE_KINDS = (
     "default-v1[horizon=5000]",
@@ -53,6 +56,7 @@ class Candidate:
 class Tuning:
     candidates: list[Candidate]  #: the best first
     tasks: list[str]  #: those that the agent could serve
+    dropped: list[tuple[dict[str, Any], str]]  #: the settings that failed `grid_check`, and why
 
     @property
     def best(self) -> dict[str, Any]:
@@ -65,6 +69,7 @@ def tune(
     *,
     tasks: Sequence[EnvLike] | None = None,
     effort: int = 1,
+    check: bool = True,
     jobs: int = 1,
     isolate: bool = False,
     out: str | Path | None = None,
@@ -79,15 +84,27 @@ def tune(
         tasks: by default the agent's `grid_tasks`, if it has any; otherwise `ONLINE_KINDS`, or
             `OFFLINE_KINDS` for an agent with `fit(log)` and `attractions`.
         effort: multiplies the number of seeds. The built-in agents were tuned with 1.
+        check: whether to drop the settings that fail the agent's `grid_check`, if it has one.
+            A published agent's check is that its source's mechanism still works.
         jobs: as for `compare`.
         isolate: as for `compare`.
         out: as for `compare`.
         progress: as for `compare`.
     """
-    able = Abilities.of(find_agent(parse_named(agent)[0]) if isinstance(agent, str) else agent)
-    alive = candidates(grid or able.grid)
+    source, given = named(agent)
+    able = Abilities.of(find_agent(source) if isinstance(source, str) else source)
+    alive, dropped = candidates(grid or able.grid), []
     tasks = tasks or able.grid_tasks or (OFFLINE_KINDS if able.offline else ONLINE_KINDS)
     effort = whole("effort", effort) * (OFFLINE_EFFORT if able.offline else 1)
+    if check and able.grid_check:
+        seeds = range(FIRST_SEED, FIRST_SEED + effort * CHECK_SEEDS)
+        for options in alive.copy():
+            if fault := able.grid_check(partial(make_agent, source, **given | options), seeds):
+                alive.remove(options)
+                dropped.append((options, fault))
+        if not alive:
+            faults = "".join(f"\n  {spell(options)}: {fault}" for options, fault in dropped)
+            raise ValueError(f"no setting passed the agent's check (--no-check skips it):{faults}")
     totals = np.zeros(1)  # of each living candidate on each task
     ranked: list[Candidate] = []
     seeds = range(FIRST_SEED, FIRST_SEED)
@@ -119,7 +136,7 @@ def tune(
         order = np.argsort(scores, kind="stable")
         ranked[: len(alive)] = [Candidate(alive[i], float(scores[i]), count) for i in order]
         alive, totals = [alive[i] for i in order[:survivors]], totals[order[:survivors]]
-    return Tuning(ranked, [rows[0].scenario for rows in served])
+    return Tuning(ranked, [rows[0].scenario for rows in served], dropped)
 
 
 def candidates(grid: Grid) -> list[dict[str, Any]]:

@@ -33,17 +33,21 @@ def mirror_step(
     centre: Floats,
     shape: Floats,
     radius: float,
-) -> None:
+) -> bool:
     """Update `theta` and `hessian` in place, after a customer who saw the features `shown`.
 
     The new θ minimises ⟨∇ℓ, θ⟩ + ‖θ − θ_old‖² / 2η in the norm of H̃ = H + η∇²ℓ(θ_old), over the
     ellipsoid ‖θ − centre‖ ≤ radius in the norm of `shape`. H then gains ∇²ℓ at the new θ.
+    Returns whether the ellipsoid stopped the step.
     """
     metric = hessian.copy()
     gradient = add_round(metric, step_size, shown, slot, theta, outside)
     add_scaled(theta, -step_size, solve(cholesky(metric), gradient))
-    project(theta, metric, centre, shape, radius)
+    stopped = _distance(theta, centre, shape) > radius
+    if stopped:
+        project(theta, metric, centre, shape, radius)
     add_round(hessian, 1.0, shown, slot, theta, outside)
+    return stopped
 
 
 @kernel

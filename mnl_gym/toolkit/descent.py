@@ -29,6 +29,7 @@ class MirrorDescent(Learner):
         self._step_size = positive("step_size", step_size)
         self._bound = positive("bound", bound, or_zero=True)
         self._guide: tuple[Learner, float] | None = None
+        self.projections = 0  #: the steps that the ball or the ellipsoid has stopped
 
     def update(self, obs: Observation) -> None:
         """Learn from one customer, by one projected step.
@@ -43,8 +44,9 @@ class MirrorDescent(Learner):
             space = guide.mean, guide.hessian, radius
         else:
             space = units.centre, units.metric, self._bound
-        outside = self.shop.outside
-        mirror_step(self.mean, self.hessian, shown, slot, outside, self._step_size, *space)
+        outside, step = self.shop.outside, self._step_size
+        if mirror_step(self.mean, self.hessian, shown, slot, outside, step, *space):
+            self.projections += 1
         self.customers += 1
 
     def confine(self, guide: Learner, radius: float) -> None:

@@ -52,24 +52,20 @@ def actions_of(name, env, **options):
 
 
 @cache
-def late_regret(name, **market):
-    results = mnl_gym.compare(
-        home(name).spec.id, [name], settings=SMALL | market | {"horizon": 5000}, seeds=6
-    )
+def late_regret(name):
+    settings = SMALL | {"horizon": 5000}
+    results = mnl_gym.compare(home(name).spec.id, [name], settings=settings, seeds=6)
     return results.rows[0].values("late_regret").mean()
 
 
 @pytest.mark.parametrize("name", [name for name in LEARNERS if name != "greedy"])
 def test_learns(name):
-    # mtss, which `restarted` plays, assumes that no item outdraws buying nothing.
-    market = {"outside_weight": 8} if name in ("mtss", "restarted") else {}
-    assert late_regret(name, **market) <= 0.05 * late_regret("random", **market)
+    assert late_regret(name) <= 0.05 * late_regret("random")
 
 
-@pytest.mark.parametrize("market", [{}, {"outside_weight": 8}])
-def test_the_learning_test_needs_learning(market):
+def test_the_learning_test_needs_learning():
     """`top-revenue` is what an estimate does when `update` is disabled."""
-    assert late_regret("top-revenue", **market) > 0.05 * late_regret("random", **market)
+    assert late_regret("top-revenue") > 0.05 * late_regret("random")
 
 
 GROUPS = {"groups": np.arange(10) % 4, "group_limit": 1}

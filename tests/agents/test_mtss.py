@@ -1,3 +1,5 @@
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ from scipy.special import betaln, expit
 
 import agents
 import mnl_gym
+from agents.online.mechanisms import check_recovery
 
 
 def test_its_draws_follow_the_exact_posterior():
@@ -32,6 +35,10 @@ def test_its_draws_follow_the_exact_posterior():
     error = spread / np.sqrt(len(draws) / 3)  # the chain's draws are correlated
     assert (np.abs(np.mean(draws, axis=0) - first) < 4 * error).all()
     assert np.std(draws, axis=0) == pytest.approx(spread, rel=0.15)
+
+
+def test_the_tuning_check_drops_a_prior_that_the_sales_cannot_overrule():
+    assert "settled" in check_recovery(partial(agents.make, "mtss", precision=1e6), range(3))
 
 
 def test_features_help_it_where_they_explain_most_of_the_appeal():

@@ -1,27 +1,75 @@
 """OFU-MNL++'s warm-up and ellipsoid. test_transcriptions.py holds it against the listing."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import agents
 import mnl_gym
-from benchmarks.mechanisms import task_env, warm_up
+from agents.online.mechanisms import check_warm_up, task_env, warm_up
+
+make = partial(agents.make, "ofu-mnl++")
 
 
-@pytest.mark.parametrize("task", ["default", "popular-cheap", "rare-purchases", "lee-oh"])
-def test_the_defaults_warm_up_and_then_plan_inside_an_ellipsoid_that_holds_theta(task):
-    runs = [warm_up(task_env(task, seed, horizon=60), seed) for seed in range(20)]
-    rounds, distance, planned = np.transpose(runs)
+def without_bound(env):
+    """The same market, for a seller who is told nothing about the size of θ."""
+    market = env.unwrapped
+    given = {"features": market.features, "theta": market.truth.theta[0]}
+    env = gym.make("LinearMNL-v0", **given, revenues=market.revenues, horizon=60)
+    assert env.unwrapped.problem.theta_bound is None
+    return env
+
+
+@pytest.mark.parametrize("bounded", [True, False])
+@pytest.mark.parametrize("task", ["default", "popular-cheap", "n-item", "rare-purchases"])
+def test_the_defaults_warm_up_and_then_plan_inside_an_ellipsoid_that_holds_theta(task, bounded):
+    envs = [task_env(task, seed, horizon=60) for seed in range(20)]
+    envs = envs if bounded else map(without_bound, envs)
+    rounds, distance, _ = np.transpose([warm_up(make, env, k) for k, env in enumerate(envs)])
     assert 5 <= rounds.min() <= rounds.max() < 60
     assert np.mean(distance <= 1) >= 0.95
     assert distance.mean() > 0.25  # so the ellipsoid is not too large to mean anything
-    assert 0 < planned.min() <= planned.max() <= 1 + 1e-9
+
+
+def test_the_default_ellipsoid_binds_and_the_offers_are_not_those_of_ofu_mnl_plus():
+    def regrets(name, env, **options):
+        return mnl_gym.run(env, agents.make(name, env, **options)).regret.tolist()
+
+    envs = [task_env("default", seed, horizon=200) for seed in range(20)]
+    ours = [regrets("ofu-mnl++", env) for env in envs]
+    unconfined = [regrets("ofu-mnl++", env, warm_radius=1e6) for env in envs]
+    assert sum(a != b for a, b in zip(ours, unconfined, strict=True)) >= 2
+    assert all(a != regrets("ofu-mnl+", env) for a, env in zip(ours, envs, strict=True))
 
 
 def test_a_small_ellipsoid_stops_the_planning_estimate_at_its_edge():
-    run = warm_up(task_env("default", 0, horizon=100), 0, warm_radius=1.0)
-    assert run.planned == pytest.approx(1)
+    env = task_env("default", 0, horizon=100)
+    mnl_gym.run(env, agent := make(env, warm_radius=1.0))
+    offset = agent.planner.mean - agent.warmer.mean
+    assert agent.planner.projections > 0
+    assert offset @ agent.warmer.hessian @ offset <= 1 + 1e-9
+
+
+def test_a_guessed_bound_grows_until_it_no_longer_holds_the_estimate_back():
+    """The warm-up's sales look ordinary here, but utilities lie 12 apart."""
+    given = {"features": np.linspace([-1], [1], 8), "theta": [6.0], "revenues": np.ones(8)}
+    env = gym.make("LinearMNL-v0", **given, capacity=2, horizon=2000)
+    mnl_gym.run(env, agent := make(env, warm_ridge=20, threshold=0.33))
+    assert 20 <= agent.planner.projections < 100
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ({"threshold": 9}, "did not warm up"),
+        ({"warm_radius": 1}, "held theta in 0%"),
+        ({"warm_radius": 141}, "projected in 0%"),
+    ],
+)
+def test_the_tuning_check_names_a_lost_mechanism(options, fault):
+    assert fault in check_warm_up(partial(make, **options), range(2))
 
 
 @pytest.mark.parametrize("env_id", ["LinearMNL-v0", "ContextualMNL-v0"])

@@ -1,6 +1,7 @@
 """What the three levelled agents promise: independent bins, exact searches, limits, learning."""
 
 import math
+from functools import partial
 from itertools import combinations
 
 import gymnasium as gym
@@ -11,8 +12,8 @@ import agents
 import mnl_gym
 from agents.online.elimination.survivors import Survivors
 from agents.online.elimination.width import curvature_width, widest_item
+from agents.online.mechanisms import check_elimination, elimination, task_env
 from agents.online.sup_linear_mnl_fast import survivors
-from benchmarks.mechanisms import elimination, task_env
 from mnl_gym.toolkit.kernels import at_most
 
 ENUMERATING = ["sup-linear-mnl", "supcb-mnl"]
@@ -222,17 +223,19 @@ def test_degenerate_problems_are_played_to_the_end(name, env_name, keywords):
 @pytest.mark.parametrize("name", ENUMERATING)
 def test_the_defaults_keep_the_mechanism(name):
     """Revenues mislead on this task, so it is where a narrow margin loses the best assortment."""
-    runs = [elimination(name, task_env("popular-cheap", seed), seed) for seed in range(10)]
-    kept, pilot_wins, _, _, first_fifth, last_fifth = np.mean(runs, axis=0)
+    make = partial(agents.make, name)
+    runs = [elimination(make, task_env("popular-cheap", seed), seed) for seed in range(10)]
+    kept, pilot_wins, _, first_fifth, last_fifth = np.mean(runs, axis=0)
     assert min(kept, pilot_wins) >= 0.9
     assert last_fifth < 0.45 * first_fifth
 
 
-def test_a_narrow_margin_and_no_first_phase_lose_the_mechanism():
-    options = {"radius": 0.5, "threshold": 64, "margin": 0.5, "burn_in": 2, "levels": 14}
-    envs = [task_env("popular-cheap", seed, horizon=2000) for seed in range(4)]
-    runs = [elimination("sup-linear-mnl", env, 0, **options) for env in envs]
-    assert np.mean(runs, axis=0)[:2].max() <= 0.5
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [({"burn_in": 2}, "pilot"), ({"margin": 0.001}, "kept"), ({"radius": 50}, "last fifth")],
+)
+def test_the_tuning_check_names_a_lost_mechanism(options, fault):
+    assert fault in check_elimination(partial(agents.make, "sup-linear-mnl", **options), range(2))
 
 
 def test_the_fast_agents_regret_on_the_default_problem():

@@ -1,5 +1,7 @@
 import json
+from functools import partial
 
+import gymnasium as gym
 import pytest
 from typer.testing import CliRunner
 
@@ -34,6 +36,22 @@ def test_finds_the_best_option_on_seeds_that_reports_never_use():
 def test_a_grid_may_list_its_settings():
     tuning = mnl_gym.tune(Idler, [{"idle": 7}, {"idle": 2}], tasks=["default[horizon=10]"])
     assert [candidate.options for candidate in tuning.candidates] == [{"idle": 2}, {"idle": 7}]
+
+
+class Checked(Idler):
+    @staticmethod
+    def grid_check(make, seeds):
+        assert seeds == range(1_000_000, 1_000_020)
+        return None if make(gym.make("LinearMNL-v0"), seeds[0]).left else "never idles"
+
+
+def test_a_setting_that_fails_the_agents_check_is_dropped_however_well_it_scores():
+    tune = partial(mnl_gym.tune, Checked, tasks=["default[horizon=10]"])
+    tuning = tune({"idle": (0, 2, 3)})
+    assert (tuning.best, tuning.dropped) == ({"idle": 2}, [({"idle": 3}, "never idles")])
+    assert tune({"idle": (2, 3)}, check=False).best == {"idle": 3}
+    with pytest.raises(ValueError, match="idle=3: never idles"):
+        tune({"idle": [3]})
 
 
 def test_the_budget_is_enforced():
