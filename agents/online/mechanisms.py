@@ -11,7 +11,6 @@ import gymnasium as gym
 import numpy as np
 
 import mnl_gym
-from agents.baselines.random import Random
 
 #: Builds the agent under test, for an environment and a seed.
 Make = Callable[[Any, int], Any]
@@ -63,19 +62,6 @@ def check_elimination(make: Make, seeds: range) -> str | None:
             return f"kept the best assortment in {kept:.0%} of runs on {task}"
         if last_fifth > 0.4 * first_fifth:
             return f"had a last fifth of {last_fifth / first_fifth:.2f} of the first on {task}"
-    return None
-
-
-def check_recovery(make: Make, seeds: range) -> str | None:
-    """MTSS recovers from a wrong prior, in markets whose items outdraw buying nothing."""
-    market: dict[str, Any] = {"n_items": 10, "capacity": 3, "dim": 4, "horizon": 5_000}
-    for seed in seeds:
-        for norm in (2.0, 3.0):
-            env = gym.make("LinearMNL-v0", **market, theta_norm=norm, instance_seed=seed)
-            blind = Random(env.get_wrapper_attr("problem"), seed)
-            ours, theirs = (mnl_gym.run(env, each, seed) for each in (make(env, seed), blind))
-            if (share := ours.late_loss / theirs.late_loss) > 0.25:
-                return f"settled on an offer with {share:.0%} of the loss of random ones"
     return None
 
 

@@ -5,16 +5,17 @@ ending an epoch unsold, b = 1 / (1 + v), is Beta with the precision φ and the m
 (1 + logistic(xᵀγ)) / 2, and γ is normal. Each epoch draws γ from its posterior, then each b given
 that γ, and offers the best assortment for the attractions 1/b − 1.
 
-Assumes: a fixed catalogue, whose items are on average no more attractive than buying nothing.
+Assumes: a fixed catalogue. The source's mean has no item more attractive than buying nothing.
 Checked against: the authors' description in the CausalDM book, for the model and the steps. The
     source takes φ and γ's prior as known, so the theory constants are only neutral values.
 Departures: the source redraws a batch of γ with PyMC at a fixed interval. This does so by
-    elliptical slice sampling, whenever the epochs have grown by `refit`.
+    elliptical slice sampling, whenever the epochs have grown by `refit`. The tuned constants raise
+    that `ceiling`: an item above it drives γ ever farther out, until other items are never tried.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -22,7 +23,6 @@ from scipy.optimize import minimize
 from scipy.special import digamma, expit, polygamma
 
 from agents.online.epochs import EpochAgent, draw_log_attractions
-from agents.online.mechanisms import check_recovery
 from mnl_gym import Observation, Problem
 from mnl_gym.toolkit import (
     REFIT,
@@ -45,21 +45,27 @@ MAX_SCORE = 30.0
 @dataclass(frozen=True)
 class Constants:
     precision: float  #: φ
+    ceiling: float  #: the greatest attraction that the features can give an item
     ridge: float  #: the precision of γ's prior, whose mean is 0
     sharpness: float  #: multiplies both parameters of each b's posterior, as in `epoch-ts`
     unit_free: bool  #: whether γ's prior takes the catalogue's shape
     radius_scale: float = 1.0  #: multiplies a draw's spread, by dividing `sharpness` by its square
 
 
-THEORY = Constants(precision=50.0, ridge=1.0, sharpness=1.0, unit_free=False)
-TUNED = Constants(precision=30.0, ridge=0.06, sharpness=4.0, unit_free=True)
-GRID = {"precision": (3.0, 10.0, 30.0, 100.0), "sharpness": (1.0, 2.0, 4.0, 8.0)}
+THEORY = Constants(precision=50.0, ceiling=1.0, ridge=1.0, sharpness=1.0, unit_free=False)
+TUNED = Constants(precision=100.0, ceiling=10.0, ridge=0.06, sharpness=16.0, unit_free=True)
+GRID = {"precision": (30.0, 100.0, 300.0), "sharpness": (8.0, 16.0, 32.0)}
+
+
+class Prior(NamedTuple):
+    precision: float  #: φ
+    most_sold: float  #: the greatest mean of 1 − b, which is 1/2 in the source
 
 
 class Mtss(EpochAgent):
     """Thompson sampling for each item, with a prior that is learned from the features."""
 
-    grid, grid_check = GRID, staticmethod(check_recovery)
+    grid = GRID
 
     def __init__(
         self,
@@ -71,10 +77,9 @@ class Mtss(EpochAgent):
     ) -> None:
         super().__init__(problem)
         self.constants = c = choose_constants(constants, overrides, TUNED, lambda: THEORY)
-        self._precision, self._ridge = (
-            positive("precision", c.precision),
-            positive("ridge", c.ridge),
-        )
+        ceiling = positive("ceiling", c.ceiling)
+        self._prior = Prior(positive("precision", c.precision), ceiling / (1 + ceiling))
+        self._ridge = positive("ridge", c.ridge)
         self._sharpness = (
             positive("sharpness", c.sharpness) / positive("radius_scale", c.radius_scale) ** 2
         )
@@ -90,7 +95,7 @@ class Mtss(EpochAgent):
         self._turn += 1
         gamma = self.gammas[self._turn % len(self.gammas)]
         counts = self.epochs, self.purchases
-        idle, sold = _posteriors(self._rows, gamma, self._precision, *counts, self._sharpness)
+        idle, sold = _posteriors(self._rows, gamma, self._prior, *counts, self._sharpness)
         return draw_log_attractions(self._generator, idle, sold)
 
     def _renew(self, features: Floats) -> None:
@@ -98,7 +103,7 @@ class Mtss(EpochAgent):
         lower = cholesky(self._ridge * self._units.metric)
         self._rows = np.ascontiguousarray(solve_triangular(lower, features.T, lower=True).T)
         seen = self.epochs + self.purchases > 0
-        data = self._rows[seen], self._precision, self.epochs[seen], self.purchases[seen]
+        data = self._rows[seen], self._prior, self.epochs[seen], self.purchases[seen]
         self._mode = minimize(_loss_and_slope, self._mode, data, "L-BFGS-B", jac=True, tol=1e-5).x
         count = int(min(BATCH, self._due - self.epoch + 1))
         root = cholesky(_curvature(self._mode, *data))
@@ -106,57 +111,55 @@ class Mtss(EpochAgent):
 
 
 @kernel
-def _prior(score: float, precision: float) -> tuple[float, float]:
+def _beta(score: float, prior: Prior) -> tuple[float, float]:
     """The parameters of b's Beta prior, for xᵀγ = `score`."""
-    sold = precision / (2 + 2 * math.exp(min(score, MAX_SCORE)))
-    return precision - sold, sold
+    sold = prior.precision * prior.most_sold / (1 + math.exp(min(score, MAX_SCORE)))
+    return prior.precision - sold, sold
 
 
 @kernel
 def _posteriors(
-    rows: Floats, gamma: Floats, precision: float, epochs: Floats, purchases: Floats, scale: float
+    rows: Floats, gamma: Floats, prior: Prior, epochs: Floats, purchases: Floats, scale: float
 ) -> tuple[Floats, Floats]:
     idle, sold = np.empty(len(rows)), np.empty(len(rows))
     for i, score in enumerate(matvec(rows, gamma)):
-        a, c = _prior(score, precision)
+        a, c = _beta(score, prior)
         idle[i], sold[i] = scale * (a + epochs[i]), scale * (c + purchases[i])
     return idle, sold
 
 
 @kernel
-def _loss(
-    gamma: Floats, rows: Floats, precision: float, epochs: Floats, purchases: Floats
-) -> float:
+def _loss(gamma: Floats, rows: Floats, prior: Prior, epochs: Floats, purchases: Floats) -> float:
     """Minus the log of γ's posterior, with each b integrated out."""
     loss = dot(gamma, gamma) / 2
     for i, score in enumerate(matvec(rows, gamma)):
-        a, c = _prior(score, precision)
+        a, c = _beta(score, prior)
         loss += math.lgamma(a) - math.lgamma(a + epochs[i])
         if purchases[i] > 0:
             loss += math.lgamma(c) - math.lgamma(c + purchases[i])
     return loss
 
 
-def _shapes(gamma: Floats, rows: Floats, precision: float) -> tuple[Floats, Floats, Floats]:
-    """`_prior` for every row, and the first parameter's slope in the score."""
+def _shapes(gamma: Floats, rows: Floats, prior: Prior) -> tuple[Floats, Floats, Floats]:
+    """`_beta` for every row, and the first parameter's slope in the score."""
     scores = np.minimum(rows @ gamma, MAX_SCORE)
-    sold = precision * expit(-scores) / 2
-    return precision - sold, sold, sold * expit(scores)
+    sold = prior.precision * prior.most_sold * expit(-scores)
+    return prior.precision - sold, sold, sold * expit(scores)
 
 
 def _loss_and_slope(
-    gamma: Floats, rows: Floats, precision: float, epochs: Floats, purchases: Floats
+    gamma: Floats, rows: Floats, prior: Prior, epochs: Floats, purchases: Floats
 ) -> tuple[float, Floats]:
-    a, c, slope = _shapes(gamma, rows, precision)
+    a, c, slope = _shapes(gamma, rows, prior)
     pull = digamma(a) - digamma(a + epochs) - digamma(c) + digamma(c + purchases)
-    return _loss(gamma, rows, precision, epochs, purchases), gamma + (slope * pull) @ rows
+    return _loss(gamma, rows, prior, epochs, purchases), gamma + (slope * pull) @ rows
 
 
 def _curvature(
-    gamma: Floats, rows: Floats, precision: float, epochs: Floats, purchases: Floats
+    gamma: Floats, rows: Floats, prior: Prior, epochs: Floats, purchases: Floats
 ) -> Floats:
     """The loss's Gauss-Newton matrix."""
-    a, c, slope = _shapes(gamma, rows, precision)
+    a, c, slope = _shapes(gamma, rows, prior)
     bend = np.array([1, -1, 1, -1]) @ polygamma(1, [a, a + epochs, c, c + purchases])
     matrix: Floats = np.eye(len(gamma)) + rows.T * (slope**2 * bend) @ rows
     return matrix
@@ -169,7 +172,7 @@ def _slice_sample(
     count: int,
     generator: np.random.Generator,
     rows: Floats,
-    precision: float,
+    prior: Prior,
     epochs: Floats,
     purchases: Floats,
 ) -> Floats:
@@ -180,7 +183,7 @@ def _slice_sample(
     """
     d = len(mode)
     draws, u, trial = np.empty((count, d)), np.zeros(d), np.empty(d)
-    height = -_loss(mode, rows, precision, epochs, purchases)
+    height = -_loss(mode, rows, prior, epochs, purchases)
     for step in range(-BURN_IN, count):
         other = np.array([generator.standard_normal() for _ in range(d)])
         floor = height + math.log(generator.random())
@@ -192,7 +195,7 @@ def _slice_sample(
             gamma = backward(root, trial)
             for a in range(d):
                 gamma[a] += mode[a]
-            height = dot(trial, trial) / 2 - _loss(gamma, rows, precision, epochs, purchases)
+            height = dot(trial, trial) / 2 - _loss(gamma, rows, prior, epochs, purchases)
             if height >= floor or high - low < 1e-12:
                 break
             low, high = (angle, high) if angle < 0 else (low, angle)

@@ -76,7 +76,7 @@ def theory(problem: Problem, warm_up: bool) -> Constants:
 TUNED = Constants(
     radius=1.4,
     step_size=1.5,
-    ridge=1.0,
+    ridge=0.1,
     warm_radius=None,
     warm_step_size=1.0,
     warm_ridge=1.0,
@@ -86,7 +86,7 @@ TUNED = Constants(
     chi_square=True,
     unit_free=True,
 )
-GRID = {"radius": (1.0, 1.4, 2.0), "ridge": (0.1, 0.3, 1.0)}
+GRID = {"radius": (1.0, 1.4, 2.0), "ridge": (0.03, 0.1, 0.3, 1.0)}
 
 #: A guessed bound on θ doubles whenever the ellipsoid has stopped this many more planning steps.
 PATIENCE = 20

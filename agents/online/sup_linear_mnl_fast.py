@@ -21,7 +21,7 @@ from mnl_gym import Observation, Problem
 from mnl_gym.toolkit import REFIT, Floats, Ints, Refit, Rules, Units, positive, require_online
 from mnl_gym.toolkit.kernels import add_scaled, kernel, optimum, replace_least, revenue_of
 
-GRID = {"radius": (0.125, 0.18, 0.25), "ridge": (0.12, 0.3, 0.7)}
+GRID = {"radius": (0.09, 0.125, 0.18), "ridge": (0.02, 0.05, 0.12)}
 
 #: Level 1's threshold. With the default constants an empty bin is a few times wider.
 _WIDEST = 2.0
@@ -71,9 +71,9 @@ class SupLinearMnlFast:
         self,
         problem: Problem,
         seed: int | None = None,
-        radius: float = 0.18,
+        radius: float = 0.125,
         boost: float = 4.0,
-        ridge: float = 0.3,
+        ridge: float = 0.05,
         margin: float = 0.5,
         ratio: float = math.sqrt(2),
         refit: Refit = REFIT,

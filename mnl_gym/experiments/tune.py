@@ -19,8 +19,8 @@ from mnl_gym.model.arrays import whole
 #: Tuning draws its seeds from here up. Reports and tests stay below.
 FIRST_SEED = 1_000_000
 MAX_CANDIDATES = 16
-#: Successive halving: the seeds that each stage adds, and the candidates that survive it.
-STAGES = ((2, 5), (2, 3), (3, 1))
+#: The seeds that each stage adds, and the candidates that survive it.
+STAGES = ((2, 5), (5, 1))
 #: The seeds on which each candidate meets the agent's `grid_check`.
 CHECK_SEEDS = 20
 #: Six tasks of the online suite and four shops, cut short so that every agent can afford them.

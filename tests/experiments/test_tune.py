@@ -29,7 +29,7 @@ class Idler(Oracle):
 def test_finds_the_best_option_on_seeds_that_reports_never_use():
     tuning = mnl_gym.tune(Idler, tasks=["default[horizon=10]", "lee-oh[horizon=10]"])
     assert tuning.best == {"idle": 3}
-    assert [candidate.seeds for candidate in tuning.candidates] == [7, 7, 7, 4, 4, 2, 2]
+    assert [candidate.seeds for candidate in tuning.candidates] == [7, 7, 7, 7, 7, 2, 2]
     assert min(Idler.seeds) == 1_000_000
 
 
