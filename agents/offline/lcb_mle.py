@@ -40,7 +40,7 @@ class Constants:
 
 THEORY = Constants(region="theorem1", delta=confidence.DELTA, ridge=0.0, radius=None)
 TUNED = Constants(region="tuned", delta=confidence.DELTA, ridge=confidence.RIDGE, radius=None)
-GRID = {"delta": (0.01, 0.05, 0.25), "ridge": (0.001, 0.01, 0.1)}
+GRID = {"delta": (0.01, 0.05, 0.25), "ridge": (0.01, 0.001, 0.1)}  # a tie goes to the first
 
 
 class LcbMle(LinearAgent):

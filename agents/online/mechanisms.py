@@ -58,7 +58,7 @@ def check_elimination(make: Make, seeds: range) -> str | None:
         kept, pilot_wins, _, first_fifth, last_fifth = np.mean(runs, axis=0)
         if pilot_wins < 0.9:
             return f"had a pilot that beat zero in {pilot_wins:.0%} of runs on {task}"
-        if kept < 0.95:
+        if kept < 1:
             return f"kept the best assortment in {kept:.0%} of runs on {task}"
         if last_fifth > 0.4 * first_fifth:
             return f"had a last fifth of {last_fifth / first_fifth:.2f} of the first on {task}"

@@ -10,8 +10,8 @@ from mnl_gym import Abilities, Agent, Observation, Problem
 from mnl_gym.toolkit import Shop, require_online, stream, whole
 
 #: The published agent and the interval that did best on the tasks whose tastes move.
-AGENT, EVERY = "mtss", 10_000
-GRID = {"agent": ("mtss", "epoch-ts", "ts-mnl"), "every": (6_700, 10_000, 13_300)}
+AGENT, EVERY = "mtss", 13_300
+GRID = {"agent": ("mtss", "epoch-ts", "ts-mnl"), "every": (10_000, 13_300, 16_700)}
 
 
 class Restarted:

@@ -67,9 +67,9 @@ def theory(problem: Problem, kappa: float | None) -> Constants:
 
 # A level's error in revenue is proportional to threshold / radius, which the margin must cover.
 TUNED = Constants(
-    radius=2.6, threshold=2.8, margin=0.25, rounds=0, burn_in=0.14, ridge=0.03, unit_free=True
+    radius=2.6, threshold=2.8, margin=0.5, rounds=0, burn_in=0.14, ridge=0.03, unit_free=True
 )
-GRID = {"threshold": (2.2, 2.8, 3.5), "margin": (0.18, 0.25, 0.35, 0.5)}
+GRID = {"threshold": (2.2, 2.8, 3.5), "margin": (0.25, 0.35, 0.5, 0.7)}
 
 
 class SupCbMnl:

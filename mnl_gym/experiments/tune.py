@@ -21,8 +21,8 @@ FIRST_SEED = 1_000_000
 MAX_CANDIDATES = 16
 #: The seeds that each stage adds, and the candidates that survive it.
 STAGES = ((2, 5), (5, 1))
-#: The seeds on which each candidate meets the agent's `grid_check`.
-CHECK_SEEDS = 20
+#: A candidate must pass the agent's `grid_check` this many times, each on this many new seeds.
+CHECKS, CHECK_SEEDS = 2, 20
 #: Six tasks of the online suite and four shops, cut short so that every agent can afford them.
 ONLINE_KINDS = (
     "default-v1[horizon=5000]",
@@ -96,15 +96,16 @@ def tune(
     alive, dropped = candidates(grid or able.grid), []
     tasks = tasks or able.grid_tasks or (OFFLINE_KINDS if able.offline else ONLINE_KINDS)
     effort = whole("effort", effort) * (OFFLINE_EFFORT if able.offline else 1)
-    if check and able.grid_check:
-        seeds = range(FIRST_SEED, FIRST_SEED + effort * CHECK_SEEDS)
+    for batch in range(CHECKS * effort if check else 0):
+        seeds = range(FIRST_SEED + batch * CHECK_SEEDS, FIRST_SEED + (batch + 1) * CHECK_SEEDS)
         for options in alive.copy():
-            if fault := able.grid_check(partial(make_agent, source, **given | options), seeds):
+            make = partial(make_agent, source, **given | options)
+            if able.grid_check and (fault := able.grid_check(make, seeds)):
                 alive.remove(options)
                 dropped.append((options, fault))
-        if not alive:
-            faults = "".join(f"\n  {spell(options)}: {fault}" for options, fault in dropped)
-            raise ValueError(f"no setting passed the agent's check (--no-check skips it):{faults}")
+    if not alive:
+        faults = "".join(f"\n  {spell(options)}: {fault}" for options, fault in dropped)
+        raise ValueError(f"no setting passed the agent's check (--no-check skips it):{faults}")
     totals = np.zeros(1)  # of each living candidate on each task
     ranked: list[Candidate] = []
     seeds = range(FIRST_SEED, FIRST_SEED)

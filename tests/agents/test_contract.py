@@ -169,7 +169,7 @@ def test_theta_is_in_the_users_units(name):
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_radius_scale_scales_the_radius(name):
-    env = home(name, **SMALL, horizon=300)
+    env = home(name, **SMALL, horizon=600 if "sup" in name else 300)  # past the first phase
     plain = actions_of(name, env)
     assert actions_of(name, env, radius_scale=1) == plain != actions_of(name, env, radius_scale=5)
     if radius := getattr(agents.make(name, env).constants, "radius", None):

@@ -9,15 +9,16 @@ import pytest
 import agents
 import mnl_gym
 from agents.online.mechanisms import check_warm_up, task_env, warm_up
+from agents.online.ofu_mnl_plus_plus import PATIENCE
 
 make = partial(agents.make, "ofu-mnl++")
 
 
-def without_bound(env):
+def without_bound(env, horizon=60):
     """The same market, for a seller who is told nothing about the size of θ."""
     market = env.unwrapped
     given = {"features": market.features, "theta": market.truth.theta[0]}
-    env = gym.make("LinearMNL-v0", **given, revenues=market.revenues, horizon=60)
+    env = gym.make("LinearMNL-v0", **given, revenues=market.revenues, horizon=horizon)
     assert env.unwrapped.problem.theta_bound is None
     return env
 
@@ -53,11 +54,10 @@ def test_a_small_ellipsoid_stops_the_planning_estimate_at_its_edge():
 
 
 def test_a_guessed_bound_grows_until_it_no_longer_holds_the_estimate_back():
-    """The warm-up's sales look ordinary here, but utilities lie 12 apart."""
-    given = {"features": np.linspace([-1], [1], 8), "theta": [6.0], "revenues": np.ones(8)}
-    env = gym.make("LinearMNL-v0", **given, capacity=2, horizon=2000)
-    mnl_gym.run(env, agent := make(env, warm_ridge=20, threshold=0.33))
-    assert 20 <= agent.planner.projections < 100
+    """Half the items always sell and half never, so the warm-up's sales look ordinary."""
+    envs = [gym.make("LinearMNL-v0", theta_norm=20, instance_seed=seed) for seed in range(6)]
+    runs = [warm_up(make, without_bound(env, horizon=500), 0) for env in envs]
+    assert PATIENCE <= max(run.projections for run in runs) <= 3 * PATIENCE
 
 
 @pytest.mark.parametrize(

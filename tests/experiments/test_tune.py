@@ -41,7 +41,7 @@ def test_a_grid_may_list_its_settings():
 class Checked(Idler):
     @staticmethod
     def grid_check(make, seeds):
-        assert seeds == range(1_000_000, 1_000_020)
+        assert seeds.start >= 1_000_000
         return None if make(gym.make("LinearMNL-v0"), seeds[0]).left else "never idles"
 
 
