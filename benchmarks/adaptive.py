@@ -16,20 +16,23 @@ import agents
 import mnl_gym
 
 STORE = Path("results/adaptive")
-FIXED = ("hidden-appeal-v1", "price-ladder-v1", "hotel-v1", "n-item-v1", "rare-purchases-v1")
+SHOPS = ("hidden-appeal-v1", "price-ladder-v1", "hotel-v1")
+EXACT = ("default-v1", "popular-cheap-v1", "mixture-v1")
 #: Each idea's switch, and the tasks that it is meant for.
 IDEAS = {
-    "item_effects=false": FIXED[:3],
+    "item_effects=false": SHOPS,
     "forgetting=false": ("drifting-tastes-v1", "jumping-tastes-v1"),
-    "learn_prior=false": FIXED,
-    "optimism=0": FIXED,
-    "sampling=0": FIXED,
+    "group_effects=false": ("price-ladder-v1",),
+    "crowding=false": ("nested-v1",),
+    "learn_prior=false": SHOPS + EXACT,
+    "optimism=0": SHOPS + EXACT,
+    "sampling=0": SHOPS + EXACT,
 }
 
 
 def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
     folder = STORE / f"{name}-{batch}"
-    runs = (play(task, [name], range(24), folder, batch=batch) for task in tasks)
+    runs = (play(task, [name], range(48), folder, batch=batch) for task in tasks)
     return np.array([by_seed(each).squeeze() for each in runs])
 
 
@@ -41,7 +44,7 @@ def ablation() -> None:
 
 
 def batches() -> None:
-    late, prompt = regrets(FIXED[:1], "adaptive", batch=500), regrets(FIXED[:1], "adaptive")
+    late, prompt = regrets(SHOPS[:1], "adaptive", batch=500), regrets(SHOPS[:1], "adaptive")
     print("regret with batches of 500, over that without:", ratio(late, prompt))
 
 

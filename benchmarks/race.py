@@ -13,6 +13,8 @@ PUBLISHED = [
     *("ofu-mnl++", "ofu-mnl+", "ofu-mnl", "ucb-mnl", "ts-mnl", "mle-ucb", "sup-linear-mnl"),
     *("supcb-mnl", "epoch-ucb", "epoch-ts", "mtss", "restarted"),
 ]
+#: Reports count their seeds from here. Tests and examples play lower ones, and tuning far higher.
+FIRST_SEED = 1_000
 #: After each stage but the last, this many published agents go on, if they are within this factor
 #: of the best of them.
 CUTS = ((4, 2.0), (2, 1.3))
@@ -21,7 +23,8 @@ CUTS = ((4, 2.0), (2, 1.3))
 def play(
     task: str, names: Iterable[str], seeds: range, out: Path, **options: object
 ) -> pd.DataFrame:
-    """A line for each run. Runs are stored, so a stopped benchmark resumes."""
+    """A line for each run, with `seeds` counted from `FIRST_SEED`. A stopped benchmark resumes."""
+    seeds = range(FIRST_SEED + seeds.start, FIRST_SEED + seeds.stop)
     folder = out / f"{task}-{seeds.start}"
     results = mnl_gym.compare(task, list(names), seeds=seeds, out=folder, report=False, **options)
     if results.failed:

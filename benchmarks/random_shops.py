@@ -63,7 +63,9 @@ def last_fifth(shop: Keywords, seed: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    ours, chance = np.transpose([last_fifth(random_shop(seed), seed) for seed in range(300)])
+    seeds = range(1_000, 1_300)
+    ours, chance = np.transpose([last_fifth(random_shop(seed), seed) for seed in seeds])
     print(f"adaptive beats random in {np.sum(ours > chance)} of {len(ours)} shops")
-    print(f"least ratio to random: {np.min(ours / chance):.2f}, in shop {np.argmin(ours / chance)}")
+    worst = np.argmin(ours / chance)
+    print(f"least ratio to random: {ours[worst] / chance[worst]:.2f}, in shop {seeds[worst]}")
     print(f"median share of the best revenue: {np.median(ours):.1%} and {np.median(chance):.1%}")

@@ -1,11 +1,10 @@
 """Families of shops outside the suites. No agent was designed or tuned on them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 import mnl_gym
 from mnl_gym.envs.tasks.task import Keywords, intercept_for
+from mnl_gym.model.nested import NestedLogit
 
 HORIZON = 20_000
 
@@ -29,110 +28,89 @@ def shop(
 
 
 def draws(seed: int, family: int) -> np.random.Generator:
-    return np.random.default_rng([seed, 120, family])
+    return np.random.default_rng([seed, 121, family])
 
 
-def weak_features(seed: int) -> Keywords:
-    """25 items whose appeal is nearly all their own, and 5% buy."""
-    return shop(draws(seed, 0), 25, 1.4, 0.05, 4)
+def with_features(made: Keywords, more: np.ndarray, tastes: np.ndarray) -> Keywords:
+    """The shop with more features, which leave the average item's utility as it was."""
+    theta = np.append(made["theta"], tastes)
+    theta[0] -= more.mean(axis=0) @ tastes
+    return made | {"features": np.column_stack((made["features"], more)), "theta": theta}
 
 
-def good_features(seed: int) -> Keywords:
-    """100 items that the features nearly explain."""
-    return shop(draws(seed, 1), 100, 0.15, 0.1, 5)
+def own_appeal(seed: int) -> Keywords:
+    """35 items whose appeal is mostly their own, and 8% buy."""
+    return shop(draws(seed, 0), 35, 1.2, 0.08, 5)
 
 
-def big_range(seed: int) -> Keywords:
-    """1,000 items, and room for 10."""
-    return shop(draws(seed, 2), 1_000, 0.7, 0.15, 10)
+def rich_features(seed: int) -> Keywords:
+    """150 items that twelve features nearly explain."""
+    made = shop(generator := draws(seed, 1), 150, 0.1, 0.12, 6)
+    return with_features(made, generator.random((150, 8)), generator.normal(0, 0.6, 8))
 
 
-def few_hits(seed: int) -> Keywords:
-    """Effects with heavy tails: most items are ordinary, and a few are hits or flops."""
-    made = shop(generator := draws(seed, 3), 80, 0.0, 0.1, 5)
-    return made | {"item_effects": 0.35 * generator.standard_t(3, 80)}
+def wide_range(seed: int) -> Keywords:
+    """400 items, and room for 3."""
+    return shop(draws(seed, 2), 400, 0.5, 0.1, 3)
 
 
-def curved_price(seed: int) -> Keywords:
-    """Utility falls with the log of the price, but the feature is the price itself."""
-    made = shop(draws(seed, 4), 80, 0.3, 0.04, 6)
-    prices, slope = made["revenues"], made["theta"][1]
-    curve = 20 * slope * (np.log(prices / 20) + 1) - slope * prices
-    return made | {"item_effects": made["item_effects"] + curve}
+def bestsellers(seed: int) -> Keywords:
+    """Skewed effects: most items are alike, and a few sell many times better."""
+    made = shop(generator := draws(seed, 3), 50, 0.0, 0.06, 4)
+    return made | {"item_effects": generator.exponential(0.6, 50) - 0.6}
 
 
-def seasons(seed: int) -> Keywords:
-    """Tastes swing back and forth, twice in the horizon."""
-    made = shop(generator := draws(seed, 5), 50, 0.4, 0.2, 5)
-    swing = np.append([0, 0], generator.normal(0, 0.25, 3))
+def margins(seed: int) -> Keywords:
+    """A sale earns a margin of 10% to 60% of the price, which no feature tells."""
+    made = shop(generator := draws(seed, 4), 70, 0.5, 0.15, 6)
+    return made | {"revenues": made["revenues"] * generator.uniform(0.1, 0.6, 70)}
+
+
+def fashions(seed: int) -> Keywords:
+    """Tastes stay, but each item's own appeal wanders."""
+    made = shop(generator := draws(seed, 5), 40, 0.5, 0.2, 5)
+    walk = generator.normal(0, 0.05, (100, 40)).cumsum(axis=0).repeat(HORIZON // 100, axis=0)
+    return made | {"item_effects": made["item_effects"] + walk}
+
+
+def weekends(seed: int) -> Keywords:
+    """Twice as many buy at weekends, and each day a fifth of the items are out of stock."""
+    made = shop(generator := draws(seed, 6), 45, 0.6, 0.1, 5)
+    days = np.arange(HORIZON) // 400
     return made | {
-        "theta": made["theta"] + np.outer(np.sin(np.linspace(0, 4 * np.pi, HORIZON)), swing)
+        "theta": made["theta"] + np.outer(days % 7 >= 5, [0.8, 0, 0, 0, 0]),
+        "available": (generator.random((days[-1] + 1, 45)) > 0.2)[days],
     }
 
 
-def stock_outs(seed: int) -> Keywords:
-    """Each day, a third of the items are out of stock."""
-    made = shop(generator := draws(seed, 6), 40, 0.7, 0.1, 5)
-    return made | {
-        "available": (generator.random((HORIZON // 500, 40)) > 1 / 3).repeat(500, axis=0)
-    }
+def aisles(seed: int) -> Keywords:
+    """Six categories that are features, whose items compete, and a flag that has no part in it."""
+    made = shop(generator := draws(seed, 7), 48, 0.5, 0.2, 7)
+    aisle = np.arange(48) % 6
+    more = np.column_stack((np.eye(6)[aisle, 1:], generator.random(48) < 0.3))
+    made = with_features(made, more, generator.normal(0, 0.3, 6))
+    return made | {"choice_model": NestedLogit(aisle.tolist(), 0.7)}
 
 
-def brands(seed: int) -> Keywords:
-    """Twelve brands, each with an appeal of its own, and at most two items of one brand."""
-    made = shop(generator := draws(seed, 7), 72, 0.3, 0.12, 8)
-    brand = np.arange(72) % 12
-    effects = made["item_effects"] + generator.normal(0, 0.6, 12)[brand]
-    return made | {"item_effects": effects, "groups": brand.tolist(), "group_limit": 2}
+def hidden_nests(seed: int) -> Keywords:
+    """Items compete within five nests that no feature tells."""
+    made = shop(generator := draws(seed, 8), 40, 0.5, 0.15, 5)
+    return made | {"choice_model": NestedLogit(generator.integers(5, size=40).tolist(), 0.6)}
 
 
-def two_kinds(seed: int) -> Keywords:
-    """Two kinds of customer, of whom one minds the price twice as much."""
-    made = shop(generator := draws(seed, 8), 24, 0.5, 0.25, 4)
-    level, slope = made["theta"][:2]
-    other = np.append([level - 20 * slope, 2 * slope], generator.normal(0, 0.35, 3))
-    return made | {"theta": np.array([made["theta"], other])}
-
-
-@dataclass(frozen=True)
-class Weekly:
-    """A table for each week of 1,000 visitors."""
-
-    tables: np.ndarray
-
-    def __call__(self, t: int, history: object, generator: object) -> np.ndarray:
-        return self.tables[min(t // 1_000, len(self.tables) - 1)]
-
-
-def promotions(seed: int) -> Keywords:
-    """Each week, a fifth of the items are 30% off."""
-    made = shop(generator := draws(seed, 9), 40, 0.6, 0.15, 5)
-    weeks = np.tile(made["features"], (HORIZON // 1_000, 1, 1))
-    weeks[..., 1] *= np.where(generator.random(weeks.shape[:2]) < 0.2, 0.7, 1.0)
-    bounds = {
-        "feature_bound": np.linalg.norm(weeks, axis=2).max(),
-        "revenue_bound": weeks[..., 1].max(),
-    }
-    return made | bounds | {"features": Weekly(weeks), "revenues": Weekly(weeks[..., 1])}
+def suppliers(seed: int) -> Keywords:
+    """At most two items from each of eight suppliers, who say nothing of an item's appeal."""
+    made = shop(draws(seed, 9), 64, 0.7, 0.05, 8)
+    return made | {"groups": (np.arange(64) % 8).tolist(), "group_limit": 2}
 
 
 def register_families() -> list[str]:
     """Make each family a task, and return their names."""
-    linear = (
-        weak_features,
-        good_features,
-        big_range,
-        few_hits,
-        curved_price,
-        seasons,
-        stock_outs,
-        brands,
+    families = (
+        *(own_appeal, rich_features, wide_range, bestsellers, margins),
+        *(fashions, weekends, aisles, hidden_nests, suppliers),
     )
-    envs = dict.fromkeys(linear, "LinearMNL-v0") | {
-        two_kinds: "MixtureMNL-v0",
-        promotions: "ContextualMNL-v0",
-    }
-    names = [f"{family.__name__.replace('_', '-')}-v1" for family in envs]
-    for name, (family, env_id) in zip(names, envs.items(), strict=True):
-        mnl_gym.register_task(name, env_id, family)
+    names = [f"{family.__name__.replace('_', '-')}-v1" for family in families]
+    for name, family in zip(names, families, strict=True):
+        mnl_gym.register_task(name, "LinearMNL-v0", family)
     return names

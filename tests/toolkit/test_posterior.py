@@ -87,7 +87,7 @@ def test_fading_is_a_kalman_step():
 def test_kinds_are_the_items_that_agree_in_every_flag():
     features = np.array([[1, 3.0, 0, 5], [1, 4, 0, 5], [1, 5, 1, 5], [1, 6, 0, 7], [1, 7, 1, 5]])
     kinds = kinds_of(features)
-    assert kinds[0] == kinds[1] and kinds[2] == kinds[4] and len(set(kinds)) == 3
+    assert [np.flatnonzero(kinds == kinds[k]).tolist() for k in (0, 2)] == [[0, 1], [2, 4]]
     assert len(kinds_of(features[:, :2])) == len(kinds_of(np.eye(4))) == 0
 
 
@@ -109,4 +109,4 @@ def test_marginal_utilities_lead_close_to_a_nested_logits_best_offer(limit):
         earned = np.array([truth(offer, u) @ r[offer] for offer in offers])
         shares.append(earned[:2] / earned[2])
     ours, plain = 1 - np.mean(shares, axis=0)
-    assert ours < 0.01 and ours < plain / 3
+    assert ours < min(0.01, plain / 3)

@@ -188,6 +188,7 @@ class Seller:
             revenue_bound=float(shelf.revenues.max()),
             theta_bound=None,
             availability=True,
+            **shelf.grouping,
         )
         seed = int(stream(state.seed, "seller").integers(2**31)) + book.made
         agent: Any = find_agent("adaptive")(problem, seed)

@@ -57,6 +57,14 @@ class Shelf:
         self._allowed &= self.places >= 0
         self._number = {label: k for k, label in enumerate(log.items)}
 
+    @property
+    def grouping(self) -> dict[str, Any]:
+        """The rule `at_most`, as keywords of a `Problem`."""
+        if (sums := self.rules.sums) is None or sums.groups is None:
+            return {}
+        limits = np.minimum(sums.high, len(self.revenues)).astype(int).tolist()
+        return {"groups": tuple(sums.groups.tolist()), "group_limit": dict(enumerate(limits))}
+
     def on_sale(self, available: Iterable[Hashable] | None) -> Bools:
         """Which items can be offered, if those with these labels are in stock."""
         if available is None:
