@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mnl_gym import Observation, Problem, Unsupported
-from mnl_gym.toolkit import Floats, Ints, Rules, Shop, positive, stream
+from mnl_gym.toolkit import Floats, Ints, Rules, Shop, checked_log, positive, stream
 from mnl_gym.toolkit.kernels import kernel, matvec, optimum, softmax
 from mnl_gym.toolkit.posterior import (
     Curvature,
@@ -31,7 +31,6 @@ from mnl_gym.toolkit.posterior import (
     customers,
     deviations,
     draw,
-    evidence_of,
     gaussian,
     marginal_utilities,
 )
@@ -110,24 +109,24 @@ class Adaptive:
         return self._posterior.terms.basis @ self._posterior.belief.theta
 
     def fit(self, log: "ChoiceLog") -> Self:
-        """Learn from past customers, in the order of the log.
+        """Learn from past customers, who came in the log's order unless it is plainly sorted.
 
         Args:
             log: with the problem's items and features in the same order, and its no-purchases.
         """
-        p, evidence = self._problem, evidence_of(log)
+        p, outside = self._problem, checked_log(log).data.outside
         if log.features.shape != (p.n_items, p.dim):
             raise ValueError(
                 f"the log has {len(log.items)} items and {len(log.names)} features, but the "
                 f"problem has {p.n_items} and {p.dim}"
             )
-        if not math.isclose(evidence.outside, self._shop.outside, abs_tol=1e-9):
+        if not math.isclose(outside, self._shop.outside, abs_tol=1e-9):
             raise ValueError(
-                f"the log's outside weight is {math.exp(evidence.outside):g}, but the problem's is "
+                f"the log's outside weight is {math.exp(outside):g}, but the problem's is "
                 f"{p.outside_weight:g}. A log of purchases alone cannot say how many will buy"
             )
         revenues = np.ones(p.n_items) if log.revenues is None else log.revenues
-        self._caught_up(log.features, revenues).add(evidence)
+        self._caught_up(log.features, revenues).add_log(log)
         self._plan_length = 0
         return self
 

@@ -39,7 +39,7 @@ class Catalogue:
     unknown: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     stated: Collection[str] = ()  #: the columns that a table gave, and not the log
-    unavailable: Sequence[int] = ()  #: the items that the table says cannot be bought
+    unavailable: Sequence[int] = ()  #: the items that are known not to be on sale
     groups: dict[str, list[Hashable]] = field(default_factory=dict)  #: by column, for rules
     amounts: dict[str, Floats] = field(default_factory=dict)  #: by column, for rules
 
@@ -72,6 +72,7 @@ class Catalogue:
             shelf = cls(
                 log.items, usual.features, earned, np.arange(len(earned)), values, {}, notes
             )
+            shelf.unavailable = match(log.withdrawn, log.items).tolist()
         for name in groups:
             if table is not None and name in table.columns:
                 codes, found = table.labels(name)

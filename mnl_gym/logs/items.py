@@ -162,6 +162,7 @@ def log_of(
         names=versions[-1].names,
         customers=customers,
         varying=tuple(varying),
+        withdrawn=tuple(np.delete(np.fromiter(place, object), owners[offsets[-2] : offsets[-1]])),
         design=design,
         columns={n: design.packed(columns[n][first]) for n in varying if n in columns},
     )

@@ -60,6 +60,7 @@ class ChoiceLog:
     columns: dict[str, Any] = field(default_factory=dict)
     #: (n,) by column of the situation, such as the store, the number of its value; for counts only
     panels: dict[str, Ints] = field(default_factory=dict)
+    withdrawn: tuple[Hashable, ...] = ()  #: the items that are known to be no longer sold
 
     def __post_init__(self) -> None:
         # Kernels and saved files take 64-bit integers, whatever the platform's default is.
@@ -122,7 +123,7 @@ class ChoiceLog:
             return self.data.features[self.data.rows, self.names.index(name)]
         return None
 
-    def split(self, fraction: float = 0.2, seed: int = 0) -> tuple[Self, Self]:
+    def split(self, fraction: float = 0.2, seed: int = 0) -> tuple["ChoiceLog", "ChoiceLog"]:
         """A log to fit and one to test on, with the same catalogue and terms.
 
         A customer's situations stay together, and each log keeps their order.
@@ -137,24 +138,7 @@ class ChoiceLog:
             raise ValueError("the log has only one customer or situation, so it cannot be split")
         count = min(max(round(probability("fraction", fraction) * len(live)), 1), len(live) - 1)
         held = np.isin(units, stream(whole("seed", seed, 0), "split").permutation(live)[:count])
-        return self._part(np.flatnonzero(~held)), self._part(np.flatnonzero(held))
-
-    def _part(self, situations: Ints) -> Self:
-        def renumbered(codes: Ints) -> Ints:
-            return np.unique(codes[situations], return_inverse=True)[1]
-
-        data, rows = some_situations(self.data, situations)
-        used, places = np.unique(data.rows, return_inverse=True)
-        return replace(
-            self,
-            data=data._replace(features=data.features[used], rows=places),
-            row_items=self.row_items[rows],
-            row_revenues=None if self.row_revenues is None else self.row_revenues[rows],
-            propensities=None if self.propensities is None else self.propensities[situations],
-            customers=None if self.customers is None else renumbered(self.customers),
-            columns={name: column[used] for name, column in self.columns.items()},
-            panels={name: renumbered(codes) for name, codes in self.panels.items()},
-        )
+        return part_of(self, np.flatnonzero(~held)), part_of(self, np.flatnonzero(held))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one versioned file. A failure leaves any earlier file as it was.
@@ -232,6 +216,26 @@ def checked(log: object, wide: bool = False) -> ChoiceLog:
             "formula: recommend learns an effect for each item by itself"
         )
     return log
+
+
+def part_of(log: ChoiceLog, situations: Ints) -> ChoiceLog:
+    """A log of these situations, in this order, with the same catalogue and terms."""
+
+    def renumbered(codes: Ints) -> Ints:
+        return np.unique(codes[situations], return_inverse=True)[1]
+
+    data, rows = some_situations(log.data, situations)
+    used, places = np.unique(data.rows, return_inverse=True)
+    return replace(
+        log,
+        data=data._replace(features=data.features[used], rows=places),
+        row_items=log.row_items[rows],
+        row_revenues=None if log.row_revenues is None else log.row_revenues[rows],
+        propensities=None if log.propensities is None else log.propensities[situations],
+        customers=None if log.customers is None else renumbered(log.customers),
+        columns={name: column[used] for name, column in log.columns.items()},
+        panels={name: renumbered(codes) for name, codes in log.panels.items()},
+    )
 
 
 def some_situations(data: Choices, situations: Ints) -> tuple[Choices, Ints]:

@@ -56,6 +56,7 @@ def pack(log: _Log) -> tuple[Header, Arrays]:
         "outside": None if data.outside == -np.inf else data.outside,
         "design": asdict(design) if design else None,
         **{name: fields[name] for name in _TUPLES},
+        "withdrawn": fields["withdrawn"],
         **{name: list(fields[name]) for name in _MAPPINGS},
     }
     every = fields | {f"data.{name}": value for name, value in data._asdict().items()}
@@ -120,5 +121,6 @@ def unpack(header: Header, arrays: Arrays) -> dict[str, Any]:
     header["items"] = labels_of(header["items"])
     fields: dict[str, Any] = {"row_revenues": None, "revenues": None} | arrays
     fields |= {name: tuple(header[name]) for name in _TUPLES}
+    fields["withdrawn"] = tuple(labels_of(header.get("withdrawn", [])))
     design = Design(**header["design"]) if header["design"] else None
     return fields | {"data": Choices(**parts, outside=outside), "design": design}

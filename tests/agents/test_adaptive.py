@@ -7,6 +7,7 @@ import pytest
 import agents
 import mnl_gym
 from benchmarks.random_shops import last_fifth, random_shop
+from mnl_gym.logs.log import part_of
 from mnl_gym.model.nested import NestedLogit
 from mnl_gym.wrappers import RecordLog
 
@@ -101,6 +102,16 @@ def test_learns_from_past_customers_before_its_first_offer(through):
             agent.update(obs)
     if through == "fit":
         agent.fit(past.log)
+    assert mnl_gym.run(env, agent).loss < 0.6 * play(env).loss
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_log_sorted_by_outcome_is_not_taken_for_a_change_in_tastes(sign):
+    past = RecordLog(task("hidden-appeal", horizon=8_000))
+    mnl_gym.run(past, agents.make("random", past, seed=1), seed=1)
+    log, env = past.log, task("hidden-appeal", horizon=1_000)
+    sold = np.bincount(log.row_situations, log.data.bought * (1 + log.row_items))
+    agent = agents.make("adaptive", env).fit(part_of(log, np.argsort(sign * sold)))
     assert mnl_gym.run(env, agent).loss < 0.6 * play(env).loss
 
 

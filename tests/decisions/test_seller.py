@@ -196,3 +196,11 @@ def test_threads_may_share_one():
     with ThreadPoolExecutor(4) as pool:
         served = [offer for part in pool.map(serve, [seller] * 4, [300] * 4) for offer in part]
     assert len({offer.id for offer in served}) == len(seller.log) == 1_200
+
+
+def test_an_item_that_is_no_longer_sold_is_not_recommended(tmp_path):
+    serve(seller := small(), 600)
+    assert "peru" in mnl_gym.recommend(seller.log, 2).items
+    seller.update_catalog(CATALOG.query("product != 'peru'"))
+    seller.log.save(tmp_path / "log")
+    assert "peru" not in mnl_gym.recommend(mnl_gym.ChoiceLog.load(tmp_path / "log"), 2).items

@@ -12,9 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mnl_gym.logs.checks.order import times
+from mnl_gym.logs.log import ChoiceLog, part_of
 from mnl_gym.model.arrays import Floats
+from mnl_gym.model.seeds import stream
 from mnl_gym.toolkit.posterior.belief import Belief, believe
-from mnl_gym.toolkit.posterior.evidence import Evidence, joined, no_evidence, predicted
+from mnl_gym.toolkit.posterior.evidence import Evidence, evidence_of, joined, no_evidence, predicted
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.prior import Guesses, Prior
 from mnl_gym.toolkit.posterior.terms import Terms
@@ -107,8 +110,14 @@ class Posterior:
             self._range = low, high
             self.prior.rescale(*self._sample)
 
-    def add(self, new: Evidence) -> None:
-        """Learn from more customers, in the order in which they came."""
+    def add_log(self, log: ChoiceLog) -> None:
+        """Learn from a log. One that is sorted by outcome, say, must not pass for a change."""
+        when = times(log) if len(log) else np.zeros(0)
+        order = np.argsort(stream(0, "shuffle").random(len(log)) if when is None else when)
+        self.add(evidence_of(part_of(log, order)), timed=when is not None)
+
+    def add(self, new: Evidence, timed: bool = True) -> None:
+        """Learn from more customers, who came in this order if they are `timed`."""
         sales = np.append(0.0, new.bought.cumsum())[new.starts]
         # A long stretch is taken in parts, since tastes may have changed within it.
         edges = [0, len(new.visits)]
@@ -118,9 +127,10 @@ class Posterior:
         for begin, end in itertools.pairwise(edges):
             part = self.terms.of_offers(new, begin, end, self.belief.theta, self.belief.effects)
             self.sales += sales[end] - sales[begin]
-            self._compete(part)
+            if timed:
+                self._compete(part)
             for memory in self._memories:
-                self._remember(memory, part, sales[end] - sales[begin])
+                self._remember(memory, part, timed * (sales[end] - sales[begin]))
             if self.sales >= self._next_lesson:
                 self._next_lesson = min(1.2 * self.sales + 1, self.sales + 200)
                 self.prior.learn(*self._memories[0].belief)
