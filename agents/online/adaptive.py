@@ -95,6 +95,7 @@ class Adaptive:
         self._seeks_kinds = crowding
         self._generator = stream(seed, "agent")
         self._posterior: Posterior | None = None
+        self._logs: list[ChoiceLog] = []  # those not yet read
         self._unread: list[tuple[Ints, Floats, int]] = []  # customers since the last plan
         self._unanswered: list[Ints] = []  # offers since the last plan
         self._waiting = np.zeros(problem.n_items)  # each item's offers with no outcome yet
@@ -125,13 +126,20 @@ class Adaptive:
                 f"the log's outside weight is {math.exp(outside):g}, but the problem's is "
                 f"{p.outside_weight:g}. A log of purchases alone cannot say how many will buy"
             )
-        revenues = np.ones(p.n_items) if log.revenues is None else log.revenues
-        self._caught_up(log.features, revenues).add_log(log)
+        self._logs.append(log)
+        if log.revenues is not None:  # or else the prior must wait for the first observation's
+            self._caught_up(log.features, log.revenues)
         self._plan_length = 0
         return self
 
     def act(self, obs: Observation, best: Callable[[Floats], Ints] | None = None) -> Ints:
-        """The offer. Under rules of your own, `best(utilities)` finds it for these utilities."""
+        """The offer.
+
+        Args:
+            obs: the latest observation.
+            best: under rules of your own, finds the best offer for given utilities. They are -inf
+                for items that would only take sales from dearer ones.
+        """
         features, revenues, rules = self._shop.catalogue(obs)
         planning = max(len(self._unanswered), len(self._unread)) >= self._plan_length
         if planning:
@@ -161,6 +169,8 @@ class Adaptive:
                 self._shop.outside,
             )
             self._posterior = Posterior(terms, features, revenues, outside, **self._ideas)
+        while self._logs:
+            self._posterior.add_log(self._logs.pop(0))
         if self._unanswered:
             np.add.at(self._waiting, np.concatenate(self._unanswered), 1.0)
             self._unanswered.clear()

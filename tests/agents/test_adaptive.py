@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -40,6 +41,17 @@ def test_dear_items_that_no_feature_tells_apart_are_judged_by_their_sales(appeal
     shop = {"features": features, "revenues": prices, "theta": [-3.0, 0.5], "capacity": 4}
     env = gym.make("LinearMNL-v0", item_effects=appeal * (prices > 50), **shop)
     assert play(env).late_loss < 0.15
+
+
+@pytest.mark.parametrize("priced", [True, False])
+def test_a_log_in_which_price_did_not_matter_does_not_vouch_for_luxuries(priced):
+    prices = np.append(np.linspace(10, 50, 32), np.linspace(2_000, 100_000, 8))
+    features = np.column_stack([np.ones(40), np.sin(np.arange(40))])
+    shop = {"features": features, "revenues": prices, "theta": [-3.0, 0.5], "capacity": 4}
+    env = gym.make("LinearMNL-v0", item_effects=-30.0 * (prices > 50), horizon=3_000, **shop)
+    mnl_gym.run(past := RecordLog(env), agents.make("random", env, seed=1), seed=1)
+    log = past.log if priced else replace(past.log, revenues=None, row_revenues=None)
+    assert mnl_gym.run(env, agents.make("adaptive", env, seed=0).fit(log)).late_loss < 0.15
 
 
 def test_a_timestamp_is_not_taken_for_the_intercept():

@@ -91,14 +91,14 @@ def test_kinds_are_the_items_that_agree_in_every_flag():
     assert len(kinds_of(features[:, :2])) == len(kinds_of(np.eye(4))) == 0
 
 
-@pytest.mark.parametrize("limit", [None, 1])
-def test_marginal_utilities_lead_close_to_a_nested_logits_best_offer(limit):
+@pytest.mark.parametrize(("capacity", "limit"), [(5, None), (24, None), (5, 1), (3, {0: 0, 1: 0})])
+def test_marginal_utilities_lead_close_to_a_nested_logits_best_offer(capacity, limit):
     rng, shares = np.random.default_rng(0), []
     for _ in range(40):
         u, r, kinds = rng.normal(-3, 0.7, 24), rng.uniform(10, 40, 24), rng.integers(3, size=24)
         groups = np.arange(24) // 3 if limit else None
         rules, truth = (
-            make_rules(24, 5, rng.random(24) < 0.8, groups, limit),
+            make_rules(24, capacity, rng.random(24) < 0.8, groups, limit),
             NestedLogit(kinds, 0.5),
         )
         offers = (

@@ -12,7 +12,7 @@ from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.choice import revenue_of
 from mnl_gym.model.jit import kernel
-from mnl_gym.model.rules import Rules
+from mnl_gym.model.rules import Rules, fits
 
 #: Log shares are estimates. Rounding them to this lets a steady offer's customers be pooled.
 STEP = 0.125
@@ -52,9 +52,9 @@ def marginal_utilities(
 
     An offer beats the revenue R by the sum of its items' gains, which are v(r − R) under the plain
     logit. Here the offer is filled greedily, and each pick lowers the gains of the rest of its
-    kind. Every item then gets the attraction v that would explain its gain.
+    kind. Those get the attraction v that would explain their gain, or 0 if it is a loss.
     """
-    capacity, available, groups, limits = rules
+    capacity, _, groups, limits = rules
     plain = optimum(utilities, revenues, rules, outside, 0.0)
     shown = utilities.copy()
     for j, share in enumerate(log_shares(utilities[plain], kinds[plain], crowding)):
@@ -64,7 +64,7 @@ def marginal_utilities(
     n, room = len(utilities), limits.copy()
     gains, marginal = np.zeros(n), utilities.copy()
     for i in range(n):
-        if revenues[i] > level and (len(available) == 0 or available[i]):
+        if revenues[i] > level and fits(i, plain[:0], rules):
             gains[i] = math.exp(utilities[i] - top) * (revenues[i] - level)
     weights, surpluses = np.full(n, 1e-300), np.zeros(n)  # of each kind's picks
     for _ in range(capacity):
@@ -88,7 +88,7 @@ def marginal_utilities(
                     weights[kind] + weight
                 ) ** -crowding
                 gains[i] -= so_far
-                marginal[i] = top + math.log(max(gains[i] / margin, 1e-300))
+                marginal[i] = top + math.log(gains[i] / margin) if gains[i] > 0.0 else -math.inf
             if len(groups) and room[groups[i]] <= 0:
                 gains[i] = 0.0
     return marginal

@@ -14,7 +14,10 @@ from mnl_gym.toolkit.posterior.prior import Extra, centring
 
 #: Items that earn less than this share of the median are all taken to be equally cheap.
 CHEAP = 0.4
-#: At the mean of -1, every item would earn alike.
+#: An item that earns more than this many times the median is a luxury.
+LUXURIOUS = 4.0
+LUXURY = Extra(mean=0.0, variance=0.6)
+#: At a coefficient of -1, every item would earn alike.
 DEARNESS = Extra(mean=-0.8, variance=0.6)
 GROUP = Extra(mean=0.0, variance=0.15, weight=1.0)
 CROWDING = Extra(mean=0.0, variance=0.05, weight=1.0)
@@ -28,6 +31,8 @@ class Terms:
 
     - Dearness, the log of an item's revenue over the median. So dear items can fail together even
       if no feature tells their price, and do not drag the others down with them.
+    - If there are luxuries, the part of their dearness that makes them so. Ordinary items that sell
+      at any price must not vouch for them.
     - One for each group. A product's prices, or a brand's items, then share what is learned.
     - If items come in kinds, the log of an offered item's share of its kind. It is 0 when alone.
 
@@ -45,12 +50,20 @@ class Terms:
         shared = [group for group, size in Counter(groups).items() if size > 1]
         shared = shared if len(shared) <= MAX_GROUPS else []
         self.kinds = kinds_of(features) if crowding else np.zeros(0, np.int64)
-        #: The prior of each column after the features, and how many columns it has.
-        self.extras = [(DEARNESS, 1), (GROUP, len(shared)), (CROWDING, min(len(self.kinds), 1))]
-        self._own = np.zeros((n, sum(count for _, count in self.extras)))
-        for column, group in enumerate(shared, start=1):
-            self._own[:, column] = [own == group for own in groups or ()]
         self._typical = np.median(revenues[revenues > 0]) if revenues.any() else 1.0
+        luxury = np.log(np.maximum(revenues / (LUXURIOUS * self._typical), 1.0))
+        fixed = [luxury] if luxury.any() else []
+        #: The prior of each column after the features, and how many columns it has.
+        self.extras = [
+            (DEARNESS, 1),
+            (LUXURY, len(fixed)),
+            (GROUP, len(shared)),
+            (CROWDING, min(len(self.kinds), 1)),
+        ]
+        self._own = np.zeros((n, sum(count for _, count in self.extras)))
+        fixed += [[own == group for own in groups or ()] for group in shared]
+        for column, values in enumerate(fixed, start=1):
+            self._own[:, column] = values
         self._seen = 0
         self.note(revenues)
         #: Turns the features into terms, and the terms' coefficients into theirs.
