@@ -74,7 +74,7 @@ class Shop:
 
 def weeks() -> None:
     cold, warm = [], []
-    for seed in range(30):
+    for seed in range(1_000, 1_030):
         shop = Shop(seed)
         seller = shop.seller(seed=seed)
         cold.append(np.reshape([shop.day(seller) for _ in range(28)], (4, 7)).mean(axis=1))
@@ -87,7 +87,7 @@ def weeks() -> None:
 
 def coverage() -> None:
     hits = []
-    for seed in range(50):
+    for seed in range(1_000, 1_050):
         shop = Shop(seed)
         seller = shop.seller(seed=seed)
         for _ in range(10):
