@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import mnl_gym
-from mnl_gym.experiments.report.canvas import style
+from mnl_gym.experiments.report.canvas import _log_ticks, style
 from mnl_gym.experiments.report.tables import number, tables
 from tests.experiments.helpers import write_agent
 
@@ -187,3 +187,9 @@ def test_the_page_in_chromium(report):
         number(first.regret, first.interval),
     ]:
         assert expected in text
+
+
+@pytest.mark.parametrize(("low", "high"), [(1.1, 90), (0.11, 4), (1.5, 16), (0.5, 1e9)])
+def test_a_logarithmic_axis_has_enough_ticks_to_read(low, high):
+    ticks = _log_ticks(low, high).tick_values(low, high)
+    assert 3 <= sum(low <= tick <= high for tick in ticks) <= 8

@@ -175,6 +175,15 @@ def _positive(values: Floats) -> Floats:
     return np.extract(values > 1e-9 * np.nanmax(np.abs(values), initial=0.0), values)
 
 
+def _log_ticks(low: float, high: float) -> LogLocator:
+    """The sparsest round numbers of which three lie on the axis."""
+    for steps in ((1,), (1, 3), (1, 2, 5)):
+        locator = LogLocator(subs=steps, numticks=8)
+        if sum(low <= tick <= high for tick in locator.tick_values(low, high)) >= 3:
+            break
+    return locator
+
+
 def _scale(panel: Axes, which: Literal["x", "y"], span: Span, logarithmic: bool) -> None:
     axis = panel.xaxis if which == "x" else panel.yaxis
     least, most = np.nanmin(span.means, initial=np.inf), np.nanmax(span.means, initial=0.0)
@@ -189,8 +198,7 @@ def _scale(panel: Axes, which: Literal["x", "y"], span: Span, logarithmic: bool)
         low, high = max(low, least / 4) / 1.2, min(high, 4 * most) * 1.2
         panel.set(**{f"{which}scale": "log"})
         panel.set(**{f"{which}lim": (low, high)})
-        steps = (1,) if high > 30 * low else (1, 3) if high > 10 * low else (1, 2, 5)
-        axis.set_major_locator(LogLocator(subs=steps, numticks=8))
+        axis.set_major_locator(_log_ticks(low, high))
     else:  # a mean of zero or less has no logarithm, so the axis is linear around zero
         threshold = 10.0 ** floor(log10(span.smallest))
         set_scale = panel.set_xscale if which == "x" else panel.set_yscale
