@@ -1,8 +1,9 @@
 """`adaptive`: be optimistic about an item for as long as there is time to learn about it.
 
-The posterior covers θ and an effect for each item, and learns how quickly to forget. Let σ be the
-standard deviation of an item's utility, p its chance of selling if it were swapped in, and m the
-number of rounds that remain. The offer is the best one after each utility is raised by
+The posterior covers θ, an effect for each item and group, and how much similar items crowd each
+other. It learns how quickly to forget. Let σ be the standard deviation of an item's utility, p its
+chance of selling if it were swapped in, and m the number of rounds that remain. The offer is the
+best one after each utility is raised by
 
     optimism × σ log(1 + m p σ² / 5)  +  sampling × a joint draw from the posterior.
 
@@ -26,7 +27,6 @@ from mnl_gym.toolkit.posterior import (
     Curvature,
     Gaussian,
     Posterior,
-    Terms,
     add_sales,
     customers,
     deviations,
@@ -86,13 +86,13 @@ class Adaptive:
             raise Unsupported("adaptive must choose the offers; to learn from a log, call fit(log)")
         self._optimism = positive("optimism", optimism, or_zero=True)
         self._sampling = positive("sampling", sampling, or_zero=True)
-        self._ideas = {
+        self._ideas: dict[str, Any] = {
             "learn_prior": learn_prior,
             "item_effects": item_effects,
             "forgetting": forgetting,
+            "groups": problem.groups if group_effects else None,
+            "crowding": crowding,
         }
-        self._groups = problem.groups if group_effects else None
-        self._seeks_kinds = crowding
         self._generator = stream(seed, "agent")
         self._posterior: Posterior | None = None
         self._logs: list[ChoiceLog] = []  # those not yet read
@@ -107,7 +107,7 @@ class Adaptive:
         """The estimate behind the latest plan."""
         if self._posterior is None:
             return np.zeros(self._problem.dim)
-        return self._posterior.terms.basis @ self._posterior.belief.theta
+        return self._posterior.theta
 
     def fit(self, log: "ChoiceLog") -> Self:
         """Learn from past customers, who came in the log's order unless it is plainly sorted.
@@ -148,10 +148,8 @@ class Adaptive:
             self._utilities = _index(self._terms.of(features), *self._outlook)
         utilities, outside = self._utilities, self._shop.outside
         if self._crowding > LEAST_CROWDING:
-            kinds = self._terms.kinds
-            utilities = marginal_utilities(
-                utilities, revenues, rules, outside, kinds, self._crowding
-            )
+            nests = self._terms.kinds, self._crowding
+            utilities = marginal_utilities(utilities, revenues, rules, outside, *nests)
         offer = best(utilities) if best else optimum(utilities, revenues, rules, outside, 0.0)
         self._unanswered.append(offer)
         self._round += 1
@@ -164,11 +162,7 @@ class Adaptive:
     def _caught_up(self, features: Floats, revenues: Floats) -> Posterior:
         """The posterior, with every customer so far."""
         if self._posterior is None:
-            terms, outside = (
-                Terms(features, revenues, self._groups, self._seeks_kinds),
-                self._shop.outside,
-            )
-            self._posterior = Posterior(terms, features, revenues, outside, **self._ideas)
+            self._posterior = Posterior(features, revenues, self._shop.outside, **self._ideas)
         while self._logs:
             self._posterior.add_log(self._logs.pop(0))
         if self._unanswered:

@@ -16,7 +16,6 @@ from mnl_gym.toolkit.posterior.laplace import (
 )
 from mnl_gym.toolkit.posterior.online import Posterior
 from mnl_gym.toolkit.posterior.prior import Prior
-from mnl_gym.toolkit.posterior.terms import Terms
 
 __all__ = [
     "Belief",
@@ -25,7 +24,6 @@ __all__ = [
     "Gaussian",
     "Posterior",
     "Prior",
-    "Terms",
     "add_sales",
     "customers",
     "deviations",

@@ -8,6 +8,7 @@ since faded evidence makes the effects look smaller than they are.
 """
 
 import itertools
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,25 +21,27 @@ from mnl_gym.toolkit.posterior.belief import Belief, believe
 from mnl_gym.toolkit.posterior.evidence import Evidence, evidence_of, joined, no_evidence, predicted
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.prior import Guesses, Prior
+from mnl_gym.toolkit.posterior.scales import likeness
 from mnl_gym.toolkit.posterior.terms import Terms
 
 #: The rates of forgetting, as the variance by which tastes may move a utility with each sale.
 RATES = (0.0, 2e-4, 3e-3)
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
+#: The memories that forget start this far behind.
+HANDICAP = 2.0
 #: No change can be told from chance in fewer sales than this.
 FIRST_SALES = 40
 #: The rows that are kept one by one. Older ones are merged, so that time and memory stay flat.
 WINDOW = 2_000
 #: The most rows from which the prior takes the units of features that change.
 SAMPLE = 1_000
-#: The memories that forget start this far behind.
-START = 2.0
 #: A seller who trusts the features too much never tries the items that would correct that, while
 #: the opposite mistake mends itself. So these lean towards effects. Dearness has an elasticity too.
 GUESSES = Guesses(slopes=0.25, per_feature=0.06, trend=0.06, elasticity=0.6, effects=0.8, power=3.0)
-#: Where every customer brings new features, an item's number is only a slot, with little appeal.
-SLOT_EFFECTS = 0.03
+#: If the first two catalogues are less alike than this, every customer brings new features. An
+#: item's number is then only a slot, and this is the guess at its effect.
+SLOT_LIKENESS, SLOT_EFFECTS = 0.4, 0.03
 
 
 @dataclass
@@ -55,10 +58,11 @@ class Posterior:
     Its methods trust their arguments.
 
     Args:
-        terms: of the catalogue.
         features: `(N, d)` the catalogue.
         revenues: `(N,)` its revenues.
         outside: the utility of buying nothing.
+        groups: each item's label, if the items of a group may share an appeal.
+        crowding: whether items of one kind may take sales from each other.
         item_effects: whether items have an appeal that the features miss.
         forgetting: whether tastes may change.
         learn_prior: whether the prior's scales follow the data.
@@ -66,16 +70,18 @@ class Posterior:
 
     def __init__(
         self,
-        terms: Terms,
         features: Floats,
         revenues: Floats,
         outside: float,
         *,
+        groups: Sequence[Hashable] | None = None,
+        crowding: bool = True,
         item_effects: bool = True,
         forgetting: bool = True,
         learn_prior: bool = True,
     ) -> None:
-        self.terms, centred = terms, terms.of(features)[:, : terms.dim]
+        self.terms = terms = Terms(features, revenues, groups, crowding)
+        centred = terms.of(features)[:, : terms.dim]
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
         guesses = GUESSES if item_effects else GUESSES._replace(effects=0.0)
         self.prior = Prior(centred, revenues, outside, guesses, terms.extras)
@@ -93,12 +99,20 @@ class Posterior:
         """The belief of the memory that has forecast best."""
         return self._leader.belief
 
+    @property
+    def theta(self) -> Floats:
+        """That belief's θ, for the features as they were given."""
+        return self.terms.basis @ self.belief.theta
+
     def survey(self, terms: Floats, revenues: Floats) -> None:
         """Note a catalogue whose features change, in case it shows more of their range."""
         self.terms.note(revenues)
         centred = terms[:, : self.terms.dim]
         self._surveys += 1
-        if self._surveys == 2 and _likeness(centred, self._sample[0][: len(centred)]) < 0.4:
+        if (
+            self._surveys == 2
+            and likeness(centred, self._sample[0][: len(centred)]) < SLOT_LIKENESS
+        ):
             effects = min(self.prior.guesses.effects, SLOT_EFFECTS)
             self.prior.guesses = self.prior.guesses._replace(effects=effects, power=1.0)
         low = np.minimum(self._range[0], centred.min(axis=0))
@@ -141,9 +155,7 @@ class Posterior:
         if self.sales < FIRST_SALES:
             return
         for rate in self._rates[len(self._memories) :]:
-            self._memories.append(
-                replace(self._leader, rate=rate, score=self._leader.score - START)
-            )
+            self._memories.append(replace(self._leader, rate=rate, score=-HANDICAP))
         for memory in self._memories:
             theta, effects, _, _ = memory.belief
             memory.score -= predicted(new, len(new.visits), theta, effects)[0]
@@ -163,11 +175,3 @@ class Posterior:
             old = joined(early, old, 2 * offers // 3, n_items)
         memory.evidence = joined(old, new, 0, n_items)
         memory.belief = believe(memory.evidence, self.prior, theta, effects)
-
-
-def _likeness(first: Floats, second: Floats) -> float:
-    """The correlation of two catalogues, on average over the features that vary in both."""
-    a, b = first - first.mean(axis=0), second - second.mean(axis=0)
-    varies = (np.ptp(first, axis=0) > 0) & (np.ptp(second, axis=0) > 0)
-    sizes = np.sqrt(np.sum(a**2, axis=0) * np.sum(b**2, axis=0))
-    return float(np.mean(np.sum(a * b, axis=0)[varies] / sizes[varies])) if varies.any() else 1.0

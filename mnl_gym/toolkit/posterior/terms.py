@@ -10,7 +10,8 @@ from mnl_gym.model.jit import kernel
 from mnl_gym.model.linalg import add_scaled, dot
 from mnl_gym.toolkit.posterior.crowding import kinds_of, log_shares
 from mnl_gym.toolkit.posterior.evidence import Evidence
-from mnl_gym.toolkit.posterior.prior import Extra, centring
+from mnl_gym.toolkit.posterior.prior import Extra
+from mnl_gym.toolkit.posterior.scales import centring
 
 #: Items that earn less than this share of the median are all taken to be equally cheap.
 CHEAP = 0.4
@@ -70,7 +71,7 @@ class Terms:
         self.basis = np.pad(centring(features), ((0, 0), (0, self._own.shape[1])))
 
     def note(self, revenues: Floats) -> None:
-        """Dearness is a running mean over the revenues that were noted."""
+        """Dearness is a running mean over the revenues that were noted, the first ones included."""
         self._seen += 1
         dearness = np.log(np.maximum(revenues / self._typical, CHEAP))
         self._own[:, 0] += (dearness - self._own[:, 0]) / self._seen
