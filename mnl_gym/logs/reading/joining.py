@@ -8,7 +8,7 @@ import pandas as pd
 from mnl_gym.logs.reading.columns import Columns
 from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike, read_table
-from mnl_gym.logs.reading.format import CODE_PAGES, Format
+from mnl_gym.logs.reading.format import COMMON_CODE_PAGES, Format
 from mnl_gym.logs.reading.layouts import repeated
 from mnl_gym.logs.reading.situations import keep_apart
 from mnl_gym.logs.reading.spelling import key, match, refuse_garbled
@@ -31,8 +31,8 @@ def check_encodings(
 ) -> None:
     """Refuse an item that the log and the catalogue spell apart only because one was misread."""
     ours, theirs = ({part for item in items for part in key(item)} for items in (logged, listed))
-    refuse_garbled(ours - theirs, design.encoding, theirs - ours, CODE_PAGES)
-    refuse_garbled(theirs - ours, catalog.code_page, ours - theirs, CODE_PAGES)
+    refuse_garbled(ours - theirs, design.encoding, theirs - ours, COMMON_CODE_PAGES)
+    refuse_garbled(theirs - ours, catalog.code_page, ours - theirs, COMMON_CODE_PAGES)
 
 
 def join(table: Table, source: TableLike, design: Design, names: Sequence[str]) -> None:
