@@ -75,6 +75,15 @@ def test_two_like_facings_that_sell_as_two_count_twice():
     assert mnl_gym.fit(read(table, features="price")).coef == pytest.approx([-1, -1], abs=0.15)
 
 
+@pytest.mark.parametrize("visits", [8, 100])
+def test_repeats_on_a_shelf_of_fixed_size_are_real_however_few(visits):
+    generator = np.random.default_rng(0)
+    shown = generator.integers(12, size=(visits, 4))
+    log = read(long_table(generator, shown, -1 - shown / 8, price=1 + shown / 8), features="price")
+    assert len(log.row_items) == shown.size
+    assert "each row counts" in log.notes[0]
+
+
 def test_a_row_for_each_unit_in_a_basket():
     second = SALES[::4]
     units = TABLE.assign(bought=TABLE.bought + TABLE.index.isin(second.index))

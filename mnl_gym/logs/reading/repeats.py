@@ -1,11 +1,12 @@
 """An item on two rows of one situation: a view and its sale, a copied row, or two real offers."""
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 
 from mnl_gym.logs.reading.situations import Situations
-from mnl_gym.logs.reading.table import combine, firsts
+from mnl_gym.logs.reading.table import Table, combine, firsts
 from mnl_gym.model.arrays import Ints
 
 
@@ -23,8 +24,9 @@ def settle_repeats(whole: Situations, items: Ints, features: Sequence[str]) -> b
     if events := _are_events(whole, pairs, owners):
         merge_rows(whole, pairs)
         whole.table.notes.append(f"{twice}, as a view and a sale; it counts as shown once.")
+    elif _are_copies(whole, pairs, owners, features):
+        _refuse_copies(whole.table, pairs)
     else:
-        _refuse_copies(whole, pairs, owners, features)
         whole.table.notes.append(f"{twice}; each row counts as shown.")
     return events
 
@@ -48,22 +50,37 @@ def _are_events(whole: Situations, pairs: Ints, owners: Ints) -> bool:
     return bool((sold & ~extra).sum() < expected / 2 - np.sqrt(expected))
 
 
-def _refuse_copies(whole: Situations, pairs: Ints, owners: Ints, features: Sequence[str]) -> None:
-    """Two real offers sell more than one would. They may fall short if their features differ."""
-    table, sold, single = whole.table, np.bincount(pairs, whole.bought) > 0, np.bincount(pairs) == 1
+def _are_copies(whole: Situations, pairs: Ints, owners: Ints, features: Sequence[str]) -> bool:
+    """Whether the repeats hardly ever sell, or look like spare rows and sell as one row would."""
+    sold, single = np.bincount(pairs, whole.bought) > 0, np.bincount(pairs) == 1
     overall = sold[single].mean() if single.any() else sold.mean()
     chances = (np.bincount(owners, sold & single) + overall) / (np.bincount(owners, single) + 1)
     sales, if_one = np.count_nonzero(sold & ~single), chances[owners] @ ~single
+    if sales < if_one / 4 - 1:
+        return True
+    return bool(sales < if_one + 3 * np.sqrt(if_one + 1)) and _look_spare(whole, pairs, features)
+
+
+def _look_spare(whole: Situations, pairs: Ints, features: Sequence[str]) -> bool:
+    """Whether most repeats have their original's features, and take no place on a shelf.
+
+    Where all situations have as many rows, each row is a place, unless the whole table is doubled.
+    """
+    table, rows = whole.table, len(pairs)
+    outcomes = combine([pairs, np.unique(whole.bought, return_inverse=True)[1]], sort=False)
+    if np.ptp(np.bincount(whole.of_row)[whole.of_row]) == 0 and np.bincount(outcomes).min() == 1:
+        return False
     codes = [table.distinct(name)[0] + 1 for name in features if name in table.columns]
-    offers = combine([pairs, *codes], sort=False)
-    mostly_alike = 2 * (len(table) - offers.max() - 1) > len(table) - len(sold)
-    least = if_one + 3 * np.sqrt(if_one + 1) if mostly_alike else if_one / 4 - 1
-    if sales < least:
-        original = firsts(pairs)[pairs]
-        copies = np.flatnonzero(original != np.arange(len(table)))
-        raise ValueError(
-            f"{table.row(copies[0])} of {table.title} repeats an item of "
-            f"{table.row(original[copies[0]])} in the same situation, and such rows "
-            f"({len(copies):,} in all) look like copies. Delete them or, if the item was really "
-            "shown twice, add a column that tells the two apart to item or features"
-        )
+    repeats, alike = rows - pairs.max() - 1, rows - combine([pairs, *codes], sort=False).max() - 1
+    return bool(alike > repeats / 2)
+
+
+def _refuse_copies(table: Table, pairs: Ints) -> NoReturn:
+    original = firsts(pairs)[pairs]
+    copies = np.flatnonzero(original != np.arange(len(table)))
+    raise ValueError(
+        f"{table.row(copies[0])} of {table.title} repeats an item of "
+        f"{table.row(original[copies[0]])} in the same situation, and such rows "
+        f"({len(copies):,} in all) look like copies. Delete them or, if the item was really "
+        "shown twice, add a column that tells the two apart to item or features"
+    )

@@ -58,12 +58,11 @@ def wide_mapping(table: Table, wanted: Columns, wide: Any, chosen: str, none: Ha
     real = {label: own for label, own in items.items() if not is_none(label, none)}
     sold = [label for label in real if plain_label(label) in known]
     unsold = _unsold_items(real, sold, wanted) if wide is True else []
-    numbers = [str(k + 1) for k in range(len(sold + unsold))]
-    if unsold and not ({*map(plain_label, sold + unsold)} == {*numbers} and numbers[-1] in known):
+    if unsold and not _fill_gaps(unsold, sold):
         raise ValueError(
             f"is column {min(items[unsold[0]].values())!r} an item that nobody bought, or no item? "
-            f"Column {chosen!r} holds {some_labels(map(cells.text, found))}. "
-            f"Give wide the list of items, such as {json.dumps(sold[:9])} (--wide-map)"
+            f"Column {chosen!r} holds {some_labels(map(cells.text, found))}. Give wide the list of "
+            f"items (--wide-map), such as {json.dumps(sold[:9])} with or without {unsold[0]!r}"
         )
     for label in real.keys() - {*sold, *unsold}:
         del items[label]
@@ -111,6 +110,13 @@ def _unsold_items(found: dict[str, dict[str, str]], sold: list[str], wanted: Col
         and {*wanted.labels, *wanted.measures}.isdisjoint(columns.values())
         and not _is_derived(label, found, sold)
     ]
+
+
+def _fill_gaps(unsold: list[str], sold: list[str]) -> bool:
+    """Whether the labels together count from 1 up to one that sold."""
+    numbers = [str(k) for k in range(1, len(sold + unsold) + 1)]
+    labels = set(map(plain_label, sold + unsold))
+    return labels == set(numbers) and numbers[-1] in map(plain_label, sold)
 
 
 def _is_derived(label: str, labels: Collection[str], sold: Collection[str]) -> bool:
