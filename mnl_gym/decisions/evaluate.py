@@ -92,6 +92,7 @@ def evaluate(
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     shelf = Catalogue.of(checked(log), catalog, catalog_revenue)
     level, plan = probability("level", level), Plan.of(policy, shelf, len(log))
+    shelf.refuse_slips(item for offer in plan.assortments for item in offer)
     largest = max(map(len, plan.assortments))
     outlook = Outlook(log, shelf, no_purchase_rate, item_effects, plan.assortments[0], largest)
     estimates, refused, replay = {}, {}, None

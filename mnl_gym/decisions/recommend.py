@@ -85,11 +85,12 @@ def recommend(
         budget=budget,
     )
     known = shown_only(rules, shelf, shown)
-    refuse_lone_earner(log, shelf, known.free)
     if baseline is None:
         current, cut, *notes = usual_offer(log, shelf, rules.most)
     else:
         current, cut, notes = np.sort(shelf.find("baseline", baseline)), [], []
+    shelf.refuse_slips({*rules.free, *current} - {*rules.forced})
+    refuse_lone_earner(log, shelf, known.free)
 
     outlook = Outlook(
         log, shelf, no_purchase_rate, item_effects, current, max(rules.most, len(current))

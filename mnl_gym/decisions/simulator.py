@@ -58,6 +58,7 @@ def simulator(
     log = checked(fit.log)
     shelf, rate = Catalogue.of(log, catalog, catalog_revenue), checked_rate(log, no_purchase_rate)
     shelf.find("catalog", [shelf.labels[i] for i in shelf.unknown])
+    shelf.refuse_slips(set(shelf.slips) - set(shelf.unavailable))
     outlook = Outlook(log, shelf, rate, largest=int(log.sizes.max())) if item_effects else None
     theta, effects = _as_logit(outlook) if outlook else (fit.coef, np.zeros(len(log.items)))
     outside, origin = log.data.outside, np.zeros(len(theta))

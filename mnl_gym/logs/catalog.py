@@ -42,6 +42,7 @@ class Catalogue:
     unavailable: Sequence[int] = ()  #: the items that are known not to be on sale
     groups: dict[str, list[Hashable]] = field(default_factory=dict)  #: by column, for rules
     amounts: dict[str, Floats] = field(default_factory=dict)  #: by column, for rules
+    slips: dict[int, ValueError] = field(default_factory=dict)  #: the prices that look mistyped
 
     @classmethod
     def of(
@@ -140,8 +141,6 @@ class Catalogue:
             note_extreme(table, earning, earned, np.arange(len(table)), "item")
         elif needed and earning is not None:
             earned = np.array(from_log(earning, usual.revenues))
-        for price in price_columns(log) if needed else ():
-            _refuse_slip(log, table, price, np.array(values[price]), logged)
         notes = [*table.remarks(), *_range_notes(log, own, features, unknown)]
         if absent := [n for n in used if n not in (*table.columns, *usual.traits, usual.slot)]:
             notes.append(f"The catalogue has no {', '.join(absent)}, so the log's values are used.")
@@ -152,6 +151,8 @@ class Catalogue:
             table.check(name, (flags != 0) & (flags != 1), "{} is not a yes or no")
             gone = np.flatnonzero(flags == 0).tolist()
         shelf = cls(own, features, earned, logged, values, unknown, notes, [*table.columns], gone)
+        for price in price_columns(log) if needed else ():
+            shelf.slips |= _slips(log, table, price, np.array(values[price]), logged)
         return shelf, table
 
     def _logged_column(self, log: ChoiceLog, name: str, table: Table | None) -> list[Any]:
@@ -212,6 +213,11 @@ class Catalogue:
                     raise ValueError(f"cannot predict for {part!r}: {self.unknown[found[-1]]}")
         return np.array(list(dict.fromkeys(found)), np.int64)
 
+    def refuse_slips(self, places: Iterable[int]) -> None:
+        """Raise a `ValueError` that names the cell, if one of these items' prices is mistyped."""
+        if mistyped := self.slips.keys() & set(places):
+            raise self.slips[min(mistyped)]
+
     def from_log(self, counts: Floats) -> Floats:
         """A count for each of the log's items, as one for each of ours; 0 if it is new."""
         return np.append(counts, 0.0)[self.logged]
@@ -232,22 +238,28 @@ def _places(log: ChoiceLog, table: Table, column: str, items: Sequence[Hashable]
     return logged
 
 
-def _refuse_slip(log: ChoiceLog, table: Table, name: str, prices: Floats, logged: Ints) -> None:
-    """Refuse a price such as 1100 for 11.00, unless half or more have moved as far."""
+def _slips(
+    log: ChoiceLog, table: Table, name: str, prices: Floats, logged: Ints
+) -> dict[int, ValueError]:
+    """An error for each price such as 1100 for 11.00, unless half or more have moved as far."""
     if (past := log.column(name)) is None:
-        return
+        return {}
     ends = np.full((2, len(log.items) + 1), np.nan)
     np.fmin.at(ends[0], log.row_items, past)
     np.fmax.at(ends[1], log.row_items, past)
     low, high = ends[:, logged]
     far = (low > 0) & ((prices > _SLIP * high) | (prices < low / _SLIP))
-    if 0 < far.sum() < np.count_nonzero(low > 0) / 2:
-        at = int(far.argmax())
-        problem = (
-            f"{prices[at]:.12g} is far from the {prices[at].clip(low[at], high[at]):g} that this "
-            "item cost in the log. Correct it, or remove the row"
-        )
-        raise table.fault(name, at, problem)
+    if far.sum() >= np.count_nonzero(low > 0) / 2:
+        return {}
+    nearest = prices.clip(low, high)
+    problem = (
+        "{:.12g} is far from the {:g} that this item cost in the log. Correct it or remove the "
+        "row. If it is right, recommend takes the item in must_include"
+    )
+    return {
+        at: table.fault(name, at, problem.format(prices[at], nearest[at]))
+        for at in np.flatnonzero(far).tolist()
+    }
 
 
 def _range_notes(

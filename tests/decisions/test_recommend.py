@@ -246,6 +246,31 @@ def test_one_revenue_cannot_decide_unless_the_user_vouches_for_it():
     assert mnl_gym.recommend(read(TABLE), 2, must_include="Müsli", **options).items == ["Müsli"]
 
 
+def test_an_unlikely_price_is_refused_only_where_it_could_decide():
+    log, catalog = read(TABLE.assign(stocked=1), available="stocked"), TODAY[:4].copy()
+    catalog.loc[catalog["product"] == "Müsli", "price"] = 0.02
+    others = catalog["product"] != "Müsli"
+    usual = {"catalog": catalog, "baseline": ["007"]}
+    assert "Müsli" in mnl_gym.recommend(log, 2, must_include="Müsli", **usual).items
+    assert "Müsli" not in mnl_gym.recommend(log, 2, exclude="Müsli", **usual).items
+    assert "Müsli" not in mnl_gym.recommend(log, 2, catalog=catalog.assign(stocked=others)).items
+    clean = mnl_gym.evaluate(log, ["007"], catalog=TODAY[:4]).estimates["model"].revenue
+    found = mnl_gym.evaluate(log, ["007"], catalog=catalog).estimates["model"].revenue
+    assert found == pytest.approx(clean)
+    for refused in (
+        lambda: mnl_gym.recommend(log, 2, catalog=catalog, exclude="Müsli", baseline=["Müsli"]),
+        lambda: mnl_gym.evaluate(log, ["Müsli"], catalog=catalog),
+        lambda: mnl_gym.simulator(mnl_gym.fit(log), catalog=catalog, capacity=2),
+    ):
+        with pytest.raises(ValueError, match=r"0\.02 is far from"):
+            refused()
+
+
+def test_a_column_that_only_starts_like_a_fee_is_no_price():
+    log = read(TABLE.assign(feedback=1 + TABLE.index % 3), features="price + feedback")
+    assert mnl_gym.recommend(log, 2, catalog=TODAY[:3].assign(feedback=[2, 2, 40])).items
+
+
 def test_the_answer_is_given_for_other_no_purchase_rates():
     log = read(purchases(TABLE))
     best = mnl_gym.recommend(log, 3, no_purchase_rate=0.5)

@@ -8,7 +8,8 @@ from mnl_gym.logs.checks.batches import Basis, sample_of
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.model.arrays import Floats
 
-_PRICE = re.compile(r"(?<![a-z])(price|cost|fare|fee)", re.IGNORECASE)
+#: "unit_price" and "CostPerKg", but not "coffee" or "feedback".
+_PRICE = re.compile(r"(?<![A-Za-z])(?i:price|(cost|fare|fee)s?(?-i:(?![a-z])))")
 
 
 def price_columns(log: ChoiceLog) -> list[str]:
