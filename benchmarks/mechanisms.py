@@ -11,7 +11,7 @@ import numpy as np
 import agents
 from agents.online.mechanisms import elimination, task_env, warm_up
 
-FIRST_SEED = 400
+FIRST_SEED = 500
 FIXED = ("default", "uniform-revenue", "popular-cheap", "n-item", "rare-purchases")
 WARMING = (*FIXED, "lee-oh", "narrowing", "ice-cream", "hotel", "price-ladder", "long-tail")
 

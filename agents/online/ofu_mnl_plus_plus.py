@@ -3,15 +3,16 @@
 Two mirror-descent states. Warm-up rounds offer one item and shrink an ellipsoid around θ. Planning
 rounds offer the optimistic assortment and keep their own estimate inside that ellipsoid. That frees
 their step size from the bound B on θ, and with it the part of the radius that grows with t. The
-other part, 2B√λ, stays, and is most of the radius at any horizon that can be run.
+other part, 2B√λ, stays, and is most of the published radius at any horizon that can be run.
 `warm_up=False` is Theorem 1's update in every round. Comments give the slides' line numbers.
 
 Assumes: any contexts; theory constants need `theta_bound`.
 Checked against: the authors' ICML slides, for the steps. The slides omit the constants, which are
     unchecked; a simulation tests the ellipsoid's coverage.
-Departures: the tuned ellipsoid has a χ² quantile in place of the published noise terms. Without a
-    `theta_bound` it takes B from the warm-up's sales, and doubles B if the planning estimate keeps
-    meeting its edge. A warm-up offer whose outcome is still to come counts towards line 4's widths.
+Departures: tuned, line 4's threshold is a constant and not 1 / (6√2 ζ), and ζ is a scaled χ²
+    quantile. Without a `theta_bound`, ζ takes B from the warm-up's sales, and doubles B if the
+    planning estimate keeps meeting the ellipsoid's edge. Under any constants, a warm-up offer whose
+    outcome is still to come counts towards line 4's widths.
 """
 
 import math
@@ -123,27 +124,8 @@ class OfuMnlPlusPlus:
         self._awaited: list[tuple[int, Floats]] = []  # warm-up offers that have no outcome yet
         self._ceiling = math.inf  # no item can be wider until H^w changes, which spares line 4
         self._sales = 0  # in the warm-up
-        self._reach = _reach(units)
+        self._stated = _stated_bound(units)
         units.watch(self._follow_units)
-
-    @property
-    def theta(self) -> Floats:
-        """The planning estimate, or the warm-up's until there has been a planning round."""
-        return (self.planner if self.planner.customers else self.warmer).theta
-
-    @property
-    def warm_radius(self) -> float:
-        """ζ_t, the radius of the ellipsoid around `warmer` that confines `planner`."""
-        c = self.constants
-        if c.warm_radius is not None:
-            return c.warm_radius
-        if not c.chi_square:
-            return c.radius_scale * self._schedule(c.warm_step_size, c.warm_ridge)
-        # The error is χ² for a θ drawn from the ridge's prior, whose λ‖θ‖² is about d. A θ that
-        # is larger by some factor has an error that is larger by at most the same factor.
-        bound = min(c.bound, self._guessed_reach() if self._reach is None else self._reach)
-        dim = self._problem.dim
-        return math.sqrt(chdtri(dim, c.delta) * max(1.0, c.warm_ridge * bound**2 / dim))
 
     def act(self, obs: Observation) -> Ints:
         c, planner = self.constants, self.planner
@@ -170,12 +152,33 @@ class OfuMnlPlusPlus:
         else:
             before = self.planner.projections
             self.planner.update(obs)  # line 11
-            if self.planner.projections > before:
-                self._confine()
+            if self.constants.chi_square and self.planner.projections > before:
+                self._confine()  # a guessed B may have doubled; otherwise line 12 changes nothing
 
-    def _guessed_reach(self) -> float:
+    @property
+    def theta(self) -> Floats:
+        """The planning estimate, or the warm-up's until there has been a planning round."""
+        return (self.planner if self.planner.customers else self.warmer).theta
+
+    @property
+    def warm_radius(self) -> float:
+        """ζ_t, the radius of the ellipsoid around `warmer` that confines `planner`."""
+        c = self.constants
+        if c.warm_radius is not None:
+            return c.warm_radius
+        if not c.chi_square:
+            return c.radius_scale * self._schedule(c.warm_step_size, c.warm_ridge)
+        # Were the likelihood Gaussian, the squared error would be χ² for a θ from the ridge's
+        # prior, whose λ‖θ‖² is about d. For a larger θ it would grow at most as λ‖θ‖² does.
+        bound = min(c.bound, self._guessed_bound() if self._stated is None else self._stated)
+        dim = self._problem.dim
+        return math.sqrt(chdtri(dim, c.delta) * max(1.0, c.warm_ridge * bound**2 / dim))
+
+    def _guessed_bound(self) -> float:
         """B, if utilities vary by 1 about a mean as far from 0 as the warm-up's sales allow."""
         rarer, commoner = sorted((self._sales, self.warmer.customers - self._sales))
+        if not rarer:  # if nothing sold, or everything did, utilities may lie any distance from 0
+            return math.inf
         least_share = betaincinv(rarer + 0.5, commoner + 0.5, self.constants.delta / 2)  # Jeffreys
         doublings = min(self.planner.projections // PATIENCE, 60)
         return math.sqrt(self._problem.dim * (1 + logit(least_share) ** 2)) * 2.0**doublings
@@ -209,7 +212,7 @@ class OfuMnlPlusPlus:
         return self._problem.feature_bound / math.sqrt(max(least, 1e-300))
 
     def _answers_warm_up(self, obs: Observation) -> bool:
-        """Whether this outcome is that of a warm-up offer, which is then awaited no longer."""
+        """Whether this outcome is a warm-up offer's. If so, stop awaiting it, and count a sale."""
         items, _, slot = self._units.shop.customer(obs)
         for place, (item, _) in enumerate(self._awaited):
             if items.tolist() == [item]:
@@ -220,11 +223,11 @@ class OfuMnlPlusPlus:
 
     def _follow_units(self) -> None:
         """ζ depends on the units' metric, which has just changed."""
-        self._reach = _reach(self._units)
+        self._stated = _stated_bound(self._units)
         self._confine()
 
 
-def _reach(units: Units) -> float | None:
+def _stated_bound(units: Units) -> float | None:
     """How far `theta_bound` lets θ lie from the units' centre, in the norm of their metric."""
     if (bound := units.problem.theta_bound) is None:
         return None

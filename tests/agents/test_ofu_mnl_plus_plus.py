@@ -31,7 +31,25 @@ def test_the_defaults_warm_up_and_then_plan_inside_an_ellipsoid_that_holds_theta
     rounds, distance, _ = np.transpose([warm_up(make, env, k) for k, env in enumerate(envs)])
     assert 5 <= rounds.min() <= rounds.max() < 60
     assert np.mean(distance <= 1) >= 0.95
-    assert distance.mean() > 0.25  # so the ellipsoid is not too large to mean anything
+    if bounded or task != "rare-purchases":  # with no bound and no sale, nothing limits θ
+        assert distance.mean() > 0.25  # so the ellipsoid is not too large to mean anything
+
+
+def test_a_warm_up_without_a_sale_does_not_shut_theta_out():
+    """One item of this shop has a utility near −40, which no short warm-up can tell from −7."""
+    runs = [warm_up(make, task_env("long-tail", seed, horizon=40), seed) for seed in range(20)]
+    assert np.mean([run.distance <= 1 for run in runs]) >= 0.95
+
+
+def test_a_projection_leaves_the_published_ellipsoid_as_it_is():
+    """Line 12, although ζ's schedule grows with t."""
+    env = task_env("default", 0, horizon=200)
+    agent = make(env, chi_square=False, radius_scale=1e-3)
+    radii, confine = [], agent.planner.confine
+    agent.planner.confine = lambda guide, radius: radii.append(radius) or confine(guide, radius)
+    mnl_gym.run(env, agent)
+    assert agent.planner.projections > 0
+    assert len(radii) == agent.warmer.customers > 0
 
 
 def test_the_default_ellipsoid_binds_and_the_offers_are_not_those_of_ofu_mnl_plus():
