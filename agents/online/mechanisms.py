@@ -20,7 +20,7 @@ class WarmUp(NamedTuple):
     """One run of OFU-MNL++."""
 
     rounds: int  #: of warm-up
-    distance: float  #: θ's from the ellipsoid's centre, in radii, when planning began
+    distance: float  #: from the ellipsoid's centre to θ, in radii, when planning began
     projections: int  #: the planning steps that the ellipsoid stopped
 
 
@@ -30,21 +30,22 @@ class Elimination(NamedTuple):
     kept: bool  #: whether the best assortment survived to the end
     pilot_wins: bool  #: whether the first bin's estimate, after the first phase, beat θ = 0
     first_phase: int  #: its rounds
-    first_fifth: float  #: of the regret
+    first_fifth: float  #: the regret of the first fifth of the rounds
     last_fifth: float
 
 
 def check_warm_up(make: Make, seeds: range) -> str | None:
     """OFU-MNL++ warms up in every run, then plans in an ellipsoid that holds θ and does bind."""
-    bound = []
+    projected = []
     for task in ("default", "popular-cheap", "n-item", "rare-purchases", "lee-oh", "ice-cream"):
         runs = [warm_up(make, task_env(task, seed, horizon=300), seed) for seed in seeds]
         if not all(run.rounds for run in runs):
             return f"did not warm up on {task}"
         if (held := np.mean([run.distance <= 1 for run in runs])) < 0.95:
             return f"planned in an ellipsoid that held theta in {held:.0%} of runs on {task}"
-        bound += [run.projections > 0 for run in runs]
-    return None if np.mean(bound) >= 0.1 else f"projected in {np.mean(bound):.0%} of runs"
+        projected += [run.projections > 0 for run in runs]
+    share = np.mean(projected)
+    return None if share >= 0.1 else f"projected in {share:.0%} of runs"
 
 
 def check_elimination(make: Make, seeds: range) -> str | None:

@@ -5,12 +5,14 @@ ending an epoch unsold, b = 1 / (1 + v), is Beta with the precision φ and the m
 (1 + logistic(xᵀγ)) / 2, and γ is normal. Each epoch draws γ from its posterior, then each b given
 that γ, and offers the best assortment for the attractions 1/b − 1.
 
-Assumes: a fixed catalogue. The source's mean has no item more attractive than buying nothing.
+Assumes: a fixed catalogue. Under that mean, no features make an item outdraw buying nothing.
 Checked against: the authors' description in the CausalDM book, for the model and the steps. The
     source takes φ and γ's prior as known, so the theory constants are only neutral values.
 Departures: the source redraws a batch of γ with PyMC at a fixed interval. This does so by
-    elliptical slice sampling, whenever the epochs have grown by `refit`. The tuned constants raise
-    that `ceiling`: an item above it drives γ ever farther out, until other items are never tried.
+    elliptical slice sampling, whenever the epochs have grown by `refit`. `sharpness` narrows
+    each b's draw, as in `epoch-ts`. The tuned mean reaches attractions up to `ceiling`, where the
+    source's stops at 1: an item beyond its reach drives γ ever farther out, until other items are
+    never tried.
 """
 
 import math
@@ -63,7 +65,15 @@ class Prior(NamedTuple):
 
 
 class Mtss(EpochAgent):
-    """Thompson sampling for each item, with a prior that is learned from the features."""
+    """Thompson sampling for each item, with a prior that is learned from the features.
+
+    Args:
+        problem: what the seller knows.
+        seed: for its draws.
+        constants: "tuned" or "theory".
+        refit: the factor by which the epochs grow between batches of γ, or "every".
+        **overrides: any of `Constants`.
+    """
 
     grid = GRID
 

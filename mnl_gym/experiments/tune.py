@@ -96,13 +96,13 @@ def tune(
     alive, dropped = candidates(grid or able.grid), []
     tasks = tasks or able.grid_tasks or (OFFLINE_KINDS if able.offline else ONLINE_KINDS)
     effort = whole("effort", effort) * (OFFLINE_EFFORT if able.offline else 1)
-    for batch in range(CHECKS * effort if check else 0):
-        seeds = range(FIRST_SEED + batch * CHECK_SEEDS, FIRST_SEED + (batch + 1) * CHECK_SEEDS)
-        for options in alive.copy():
-            make = partial(make_agent, source, **given | options)
-            if able.grid_check and (fault := able.grid_check(make, seeds)):
-                alive.remove(options)
-                dropped.append((options, fault))
+    if check and able.grid_check:
+        for start in range(FIRST_SEED, FIRST_SEED + effort * CHECKS * CHECK_SEEDS, CHECK_SEEDS):
+            for options in alive.copy():
+                make = partial(make_agent, source, **given | options)
+                if fault := able.grid_check(make, range(start, start + CHECK_SEEDS)):
+                    alive.remove(options)
+                    dropped.append((options, fault))
     if not alive:
         faults = "".join(f"\n  {spell(options)}: {fault}" for options, fault in dropped)
         raise ValueError(f"no setting passed the agent's check (--no-check skips it):{faults}")
