@@ -19,13 +19,17 @@ def _read(
     file: Annotated[
         Path, typer.Argument(help="CSV, TSV, compressed, Parquet, Excel or saved log.")
     ],
-    situation: Annotated[str | None, text("What tells the visits apart.", "COLUMNS")] = None,
-    item: Annotated[str | None, text("What names an item. [default: item]", "COLUMNS")] = None,
+    situation: Annotated[list[str] | None, text("What tells the visits apart.", "COLUMNS")] = None,
+    item: Annotated[
+        list[str] | None, text("What names an item. [default: item]", "COLUMNS")
+    ] = None,
     chosen: Annotated[str | None, text("What was bought: a flag, a count or a label.")] = None,
     features: Annotated[str | None, text("A formula, or columns as a,b,c.", "FORMULA")] = None,
     revenue: Annotated[str | None, text("What a sale earns.")] = None,
     available: Annotated[str | None, text("Whether the row could be bought.")] = None,
-    customer: Annotated[str | None, text("Who chose; clusters the errors.", "COLUMNS")] = None,
+    customer: Annotated[
+        list[str] | None, text("Who chose; clusters the errors.", "COLUMNS")
+    ] = None,
     weight: Annotated[str | None, text("How many customers a situation stands for.")] = None,
     propensity: Annotated[str | None, text("The chance that the logged offer had.")] = None,
     none: Annotated[str | None, text("The item that stands for no purchase.", "LABEL")] = None,
@@ -61,7 +65,7 @@ def _read(
             "give --chosen and --features, and --situation and --item for a long table"
         )
     for name in given.keys() & {"situation", "item", "customer"}:
-        given[name] = [part.strip() for part in given[name].split(",")]
+        given[name] = [part.strip() for flag in given[name] for part in flag.split(",")]
     if "," in features and not re.search(r"[+(`{]", features):
         given["features"] = [part.strip() for part in features.split(",")]
     if wide_map is not None:

@@ -39,6 +39,12 @@ def test_fit_from_a_table_or_a_saved_log(command, tmp_path):
     assert "Log-likelihood" in command("fit", *SHOP)[1]
 
 
+def test_a_repeated_flag_names_several_columns(command):
+    others = [part for part in SHOP if part != "--item=product,roast"]
+    repeated = command("recommend", *others, "--item=product", "--item=roast", "--capacity=3")
+    assert repeated[:2] == (0, command("recommend", *SHOP, "--capacity=3")[1])
+
+
 def test_recommend(command, tmp_path):
     status, out, _ = command(
         *("recommend", *SHOP, "--capacity=3", "--min-items=3", "--json"),
