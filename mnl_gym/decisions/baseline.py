@@ -32,9 +32,7 @@ def usual_offer(
     if gone := len(usual) - len(kept):
         note += f", less {gone} items that cannot be offered now"
     if len(kept) > capacity:
-        earned = (
-            shelf.from_log(log.times_bought / log.times_shown.clip(min=1e-300)) * shelf.revenues
-        )
+        earned = shelf.earned_per_showing(log)
         kept = np.sort(kept[np.argsort(-earned[kept], kind="stable")[:capacity]])
         note += f", cut down to its {capacity} best earners"
     cut = [log.items[i] for i in np.setdiff1d(usual, shelf.logged[kept])]

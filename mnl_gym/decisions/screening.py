@@ -51,8 +51,7 @@ def refuse_lone_earner(log: ChoiceLog, shelf: Catalogue, free: Ints) -> None:
     """
     if len(shelf.labels) < 5 or not (log.design or shelf.stated):
         return
-    earned = shelf.revenues * shelf.from_log(log.times_bought / log.times_shown.clip(min=1e-300))
-    top = int(shelf.revenues.argmax())
+    earned, top = shelf.earned_per_showing(log), int(shelf.revenues.argmax())
     if top in free and all(
         each[top] >= 10 * np.delete(each, top).max() > 0 for each in (shelf.revenues, earned)
     ):

@@ -86,13 +86,14 @@ def simulator(
         return env
     if outlook.distrust:
         warnings.warn(f"The simulator cannot be trusted: {outlook.distrust}.", stacklevel=2)
-    bent, capacity = outlook.forecast is not outlook.apart, env.get_wrapper_attr("problem").capacity
+    company_matters = outlook.forecast is not outlook.apart
+    capacity = env.get_wrapper_attr("problem").capacity
     listable = not contextual and count_offers(len(effects), capacity) <= MAX_OFFERS
-    if listable and (bent or outlook.crowd.columns):
+    if listable and (company_matters or outlook.crowd.columns):
         utilities = model["features"] @ theta + effects - outside
         model["choice_model"] = Company(outlook.forecast, utilities, capacity)
         return gym.make(name, **model | keywords)
-    if bent:
+    if company_matters:
         warnings.warn(
             f"{outlook.exam.checks.line()} This simulator leaves out how an item's sales depend on "
             f"its company, which needs fixed features and at most {MAX_OFFERS:,} possible offers.",
@@ -113,7 +114,8 @@ def _as_logit(outlook: Outlook) -> tuple[Floats, Floats]:
 
     # θ is what would hold for a new item, unless the formula has a constant for each one.
     explained = alone(x, items if basis.replaces_constants else np.full(len(items), -1))
-    terms = np.column_stack((x, np.full(len(x), float(log.purchases_only or not basis.intercept))))
+    needs_level = log.purchases_only or not basis.intercept  # a constant that the features lack
+    terms = np.column_stack((x, np.full(len(x), float(needs_level))))
     sizes = np.where(terms.any(axis=0), np.linalg.norm(terms, axis=0), np.inf)
     theta, level = np.split(np.linalg.lstsq(terms / sizes, explained, None)[0] / sizes, [-1])
     effects = alone(log.features, own) - log.features @ theta - level * log.purchases_only

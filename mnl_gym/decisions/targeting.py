@@ -25,7 +25,7 @@ def targeting(exam: Examination, crowd: Crowd) -> str | None:
     if len(exam.offers.visits) == 1 or _randomised(exam) or _scheduled(exam):
         return None
     if "replay" in exam.audiences:
-        return "the usual offer sold as if other visitors saw it than saw the rest"
+        return "the usual offer seems to have been shown to a different kind of visitor"
     found = families(exam.log, exam.offers.kinds, crowd.reduced(32).of_situation)
     # A few shelves that do not fit one model may each have had an audience.
     separate = "substitution" in exam.doubts if found is None else found.strength > _SEPARATE

@@ -222,6 +222,10 @@ class Catalogue:
         """A count for each of the log's items, as one for each of ours; 0 if it is new."""
         return np.append(counts, 0.0)[self.logged]
 
+    def earned_per_showing(self, log: ChoiceLog) -> Floats:
+        """Each item's revenue, times the share of its showings in the log that sold."""
+        return self.revenues * self.from_log(log.times_bought / log.times_shown.clip(min=1e-300))
+
 
 def _places(log: ChoiceLog, table: Table, column: str, items: Sequence[Hashable]) -> Ints:
     """Each item's place in the log, or -1. One that may be a misspelling is refused."""
