@@ -62,7 +62,7 @@ class Terms:
             (CROWDING, min(len(self.kinds), 1)),
         ]
         self._own = np.zeros((n, sum(count for _, count in self.extras)))
-        fixed += [[own == group for own in groups or ()] for group in shared]
+        fixed += [np.array([own == group for own in groups or ()]) for group in shared]
         for column, values in enumerate(fixed, start=1):
             self._own[:, column] = values
         self._seen = 0
