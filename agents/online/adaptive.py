@@ -1,9 +1,9 @@
 """`adaptive`: be optimistic about an item for as long as there is time to learn about it.
 
 The posterior covers θ, an effect for each item and group, and how much similar items crowd each
-other. It learns how quickly to forget. Let σ be the standard deviation of an item's utility, p its
-chance of selling if it were swapped in, and m the number of rounds that remain. The offer is the
-best one after each utility is raised by
+other. It learns how quickly to forget, and follows passing rushes of buyers. Let σ be the standard
+deviation of an item's utility, p its chance of selling if it were swapped in, and m the number of
+rounds that remain. The offer is the best one after each utility is raised by
 
     optimism × σ log(1 + m p σ² / 5)  +  sampling × a joint draw from the posterior.
 
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from mnl_gym import ChoiceLog
 
 #: A plan lasts for about this many sales, or this many customers if that is longer.
-PLAN_SALES, PLAN_CUSTOMERS = 5, 15
+PLAN_SALES, PLAN_CUSTOMERS = 5, 30
 #: But a new one is due once the number of customers has grown by this share.
 PLAN_GROWTH = 0.03
 #: A larger σ earns no larger bonus. An item that has never sold is known only from above, so its σ
@@ -63,9 +63,10 @@ class Adaptive:
         sampling: the weight of the posterior draw.
         learn_prior: whether the prior's scales follow the data.
         item_effects: whether items may have an appeal that the features miss.
-        forgetting: whether tastes may change.
+        forgetting: whether tastes and appeal may change.
         group_effects: whether the items of a group may share an appeal.
         crowding: whether items of one kind may take sales from each other.
+        rushes: whether more or fewer may buy for a while, whatever is on offer.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class Adaptive:
         forgetting: bool = True,
         group_effects: bool = True,
         crowding: bool = True,
+        rushes: bool = True,
     ) -> None:
         self._shop, self._problem = Shop(problem), problem
         if not problem.controls_offers:
@@ -92,6 +94,7 @@ class Adaptive:
             "forgetting": forgetting,
             "groups": problem.groups if group_effects else None,
             "crowding": crowding,
+            "rushes": rushes,
         }
         self._generator = stream(seed, "agent")
         self._posterior: Posterior | None = None
@@ -190,7 +193,8 @@ class Adaptive:
         self._plan_length = 1 + int(min(PLAN_GROWTH * served, longest))
 
         belief, prior = posterior.belief, posterior.prior
-        utilities = terms @ belief.theta + belief.effects
+        effects = belief.effects + posterior.rush.size
+        utilities = terms @ belief.theta + effects
         rivals = _competition(utilities, revenues, rules, self._shop.outside)
         # The unanswered offers will soon have taught something, so explore elsewhere meanwhile.
         shape = _after(
@@ -203,15 +207,7 @@ class Adaptive:
             prior.spread,
         )
         noise = self._sampling * self._generator.standard_normal(terms.shape[1] + 1 + p.n_items)
-        plan = (
-            belief.theta,
-            belief.effects,
-            shape,
-            noise,
-            rivals,
-            float(remaining),
-            self._optimism,
-        )
+        plan = belief.theta, effects, shape, noise, rivals, float(remaining), self._optimism
         self._terms, self._outlook = posterior.terms, plan
         self._crowding = posterior.terms.crowding(belief.theta)
 

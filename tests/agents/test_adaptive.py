@@ -8,6 +8,7 @@ import pytest
 import agents
 import mnl_gym
 from benchmarks.random_shops import last_fifth, random_shop
+from mnl_gym.envs.tasks.shops import hidden_appeal
 from mnl_gym.logs.log import part_of
 from mnl_gym.model.nested import NestedLogit
 from mnl_gym.wrappers import RecordLog
@@ -95,6 +96,24 @@ def test_follows_tastes_that_reverse():
     theta = np.where(np.arange(10_000)[:, None] < 7_000, [-2.5, 0.7], [-2.5, -0.7])
     env = gym.make("LinearMNL-v0", features=features, theta=theta, revenues=np.ones(20))
     assert play(env).late_loss < 0.1 < play(env, forgetting=False).late_loss
+
+
+def test_follows_an_appeal_that_passes_to_other_items():
+    hits = np.arange(8) // 2 == (np.arange(10_000)[:, None] >= 6_000)
+    shop = {"features": np.ones((8, 1)), "revenues": np.ones(8), "theta": [-2.5], "capacity": 2}
+    env = gym.make("LinearMNL-v0", item_effects=1.0 * hits, **shop)
+    assert play(env).late_loss < 0.1 < play(env, forgetting=False).late_loss
+
+
+def test_weekend_rushes_are_not_taken_for_a_change_in_tastes():
+    weekend = np.arange(10_000) // 300 % 7 >= 5
+
+    def loss(seed, **options):
+        shop = hidden_appeal(seed, n_items=30) | {"horizon": len(weekend)}
+        shop["theta"] = shop["theta"] + np.outer(weekend - 0.5, np.eye(5)[0])
+        return play(gym.make("LinearMNL-v0", **shop), seed, **options).loss
+
+    assert sum(map(loss, range(4))) < 0.8 * sum(loss(seed, rushes=False) for seed in range(4))
 
 
 def test_varies_its_offers_while_outcomes_are_outstanding():

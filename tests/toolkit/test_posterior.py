@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logit, logsumexp, softmax
+from scipy.stats import binom, norm
 
 import mnl_gym
 from mnl_gym.model.assortment import optimum
@@ -11,6 +12,7 @@ from mnl_gym.toolkit.posterior import Prior, deviations, evidence_of, marginal_u
 from mnl_gym.toolkit.posterior.crowding import kinds_of
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.laplace import expansion
+from mnl_gym.toolkit.posterior.rush import VARIANCE, Rush
 
 
 def shop(spread, n=12, visits=6000, level=-3.0, jitter=0.0):
@@ -62,7 +64,7 @@ def test_merging_keeps_the_gradient(jitter):
     log, features, *_ = shop(0.6, jitter=jitter)
     evidence, prior = evidence_of(log), Prior(features, None, 0.0)
     theta, effects = settle(evidence, prior, 12)[:2]
-    one_offer = merged(evidence, len(log), theta, effects, 0.0, prior.moves)
+    one_offer = merged(evidence, len(log), theta, effects, prior.moves, 0.0, 0.0)
     whole, pooled = expansion(evidence, theta, effects), expansion(one_offer, theta, effects)
     np.testing.assert_allclose(np.append(*pooled[1:3]), np.append(*whole[1:3]), atol=1e-6)
     np.testing.assert_allclose(pooled[3][0], whole[3][0], rtol=1e-6)
@@ -74,7 +76,7 @@ def test_fading_is_a_kalman_step():
     theta, effects = settle(evidence, prior, 12)[:2]
 
     def information(blur):
-        faded = merged(evidence, len(log), theta, effects, blur, prior.moves)
+        faded = merged(evidence, len(log), theta, effects, prior.moves, blur, 0.0)
         shared = expansion(faded, theta, effects)[3][0]
         shared = shared + np.tril(shared, -1).T
         return shared[:3, :3] - np.outer(shared[3, :3], shared[3, :3]) / shared[3, 3]
@@ -82,6 +84,28 @@ def test_fading_is_a_kalman_step():
     blur = 1e-3
     expected = np.linalg.inv(information(0.0)) + blur * prior.moves.T @ prior.moves
     np.testing.assert_allclose(np.linalg.inv(information(blur)), expected, rtol=0.05, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("visits", "sales", "expected"), [(50, 9, 5.0), (80, 0, 4.0), (30, 29, 20)]
+)
+def test_a_step_of_the_rush_agrees_with_quadrature(visits, sales, expected):
+    sizes, usual = np.linspace(-4, 4, 4001), expected / visits
+    weights = norm.pdf(sizes, 0, VARIANCE**0.5) * (sizes[1] - sizes[0])
+    weights *= binom.pmf(sales, visits, expit(logit(usual) + sizes))
+    (rush := Rush()).follow(visits, sales, expected)
+    odds = weights.sum() / binom.pmf(sales, visits, usual)
+    assert rush.log_odds == pytest.approx(np.log(odds), abs=0.02)
+    assert rush.mean == pytest.approx(np.average(sizes, weights=weights), abs=0.03)
+
+
+def test_a_rush_is_heeded_only_while_there_is_one():
+    rng, rush, sizes = np.random.default_rng(0), Rush(), []
+    for size in np.repeat([0.0, 0.8, 0.0], [200, 30, 200]):
+        rush.follow(50, rng.binomial(50, expit(logit(0.1) + size)), 5.0)
+        sizes.append(rush.size)
+    assert np.mean(sizes[205:230]) == pytest.approx(0.8, abs=0.15)
+    assert np.count_nonzero(sizes[100:200] + sizes[-100:]) < 20
 
 
 def test_kinds_are_the_items_that_agree_in_every_flag():

@@ -1,4 +1,4 @@
-"""Old evidence is merged, to stay small, and faded, so that tastes may have changed."""
+"""Old evidence is merged, to stay small, and faded, so that tastes or appeal may have changed."""
 
 import math
 
@@ -9,36 +9,39 @@ from mnl_gym.model.jit import kernel, summing_kernel
 from mnl_gym.model.linalg import add_outer, add_scaled, dot, matvec
 from mnl_gym.toolkit.posterior.evidence import Evidence, predicted
 
-#: An item's own appeal is taken to move this much as quickly as tastes do.
-FASHION = 0.03
-
 
 @kernel
 def merged(
-    evidence: Evidence, end: int, theta: Floats, effects: Floats, blur: float, moves: Floats
+    evidence: Evidence,
+    end: int,
+    theta: Floats,
+    effects: Floats,
+    moves: Floats,
+    tastes: float,
+    appeal: float,
 ) -> Evidence:
     """The first `end` offers as one, with a row for each item. The others are left out.
 
     An item's row keeps its sales and its exposure, so an item that never sold is still known only
-    from above. Without `blur`, the gradient at `theta` and `effects` is unchanged.
+    from above. If nothing has moved, the gradient at `theta` and `effects` is unchanged.
 
-    `blur` is the variance with which θ may since have moved along each row of `moves`. Each effect
-    may have moved a little too: n expected sales leave a variance of 1/n, so counts shrink.
+    `tastes` is the variance with which θ may since have moved along each row of `moves`. `appeal`
+    is the same for each effect: n expected sales leave a variance of 1/n, so counts shrink.
     """
     _, expected, sold, expected_idle, idle = predicted(evidence, end, theta, effects)
     items, rows, totals, bought, scatter, pull = _by_item(
         evidence, expected, sold, theta, len(effects)
     )
-    for move in moves[: len(moves) if blur else 0]:
-        _let_move(rows, totals, bought, expected_idle, scatter, pull, theta, move, blur)
+    for move in moves[: len(moves) if tastes else 0]:
+        _let_move(rows, totals, bought, expected_idle, scatter, pull, theta, move, tastes)
 
-    idle_kept = 1.0 / (1.0 + FASHION * blur * expected_idle)
+    idle_kept = 1.0 / (1.0 + appeal * expected_idle)
     visits, exposures = idle_kept * idle, np.empty(len(items))
     # Exposures are relative to that of buying nothing, where there is such a thing.
     base = evidence.outside - math.log(idle_kept * expected_idle + 1e-200)
     base = base if evidence.outside > -math.inf else 0.0
     for k, i in enumerate(items):
-        kept = 1.0 / (1.0 + FASHION * blur * totals[k])
+        kept = 1.0 / (1.0 + appeal * totals[k])
         utility = dot(rows[k], theta) + effects[i]
         exposures[k] = math.exp(min(math.log(kept * totals[k]) + base - utility, 200.0))
         bought[k] *= kept

@@ -1,13 +1,14 @@
 """`Posterior`: follows customers as they come, and learns how quickly to forget them.
 
-Several memories see the same customers, and forget at different rates. Each is scored on its
-forecasts of customers that it has not seen yet, and the best one speaks for all. A memory that
-falls far behind takes over the leader's evidence: after a jump in tastes, the slow ones thereby
-start afresh from what the quickest has found. The prior learns from the memory that never forgets,
-since faded evidence makes the effects look smaller than they are.
+Several memories see the same customers, and forget different things at different rates. Each is
+scored on its forecasts of customers that it has not seen yet, and the best one speaks for all. A
+memory that falls far behind takes over the leader's evidence: after a jump in tastes, the slow ones
+thereby start afresh from what the quickest has found. The prior learns from the memory that never
+forgets, since faded evidence makes the effects look smaller than they are.
 """
 
 import itertools
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
@@ -21,11 +22,13 @@ from mnl_gym.toolkit.posterior.belief import Belief, believe
 from mnl_gym.toolkit.posterior.evidence import Evidence, evidence_of, joined, no_evidence, predicted
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.prior import Guesses, Prior
+from mnl_gym.toolkit.posterior.rush import Rush
 from mnl_gym.toolkit.posterior.scales import likeness
 from mnl_gym.toolkit.posterior.terms import Terms
 
-#: The rates of forgetting, as the variance by which tastes may move a utility with each sale.
-RATES = (0.0, 2e-4, 3e-3)
+#: Each memory's rates of forgetting, as the variance by which a utility may move with each sale:
+#: through tastes, and through the item's own appeal.
+RATES = ((0.0, 0.0), (2e-4, 0.0), (3e-3, 0.0), (0.0, 2e-4))
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
 #: The memories that forget start this far behind.
@@ -46,7 +49,7 @@ SLOT_LIKENESS, SLOT_EFFECTS = 0.4, 0.03
 
 @dataclass
 class _Memory:
-    rate: float
+    rates: tuple[float, float]
     score: float
     evidence: Evidence
     belief: Belief
@@ -64,7 +67,8 @@ class Posterior:
         groups: each item's label, if the items of a group may share an appeal.
         crowding: whether items of one kind may take sales from each other.
         item_effects: whether items have an appeal that the features miss.
-        forgetting: whether tastes may change.
+        forgetting: whether tastes and appeal may change.
+        rushes: whether more or fewer may buy for a while.
         learn_prior: whether the prior's scales follow the data.
     """
 
@@ -78,6 +82,7 @@ class Posterior:
         crowding: bool = True,
         item_effects: bool = True,
         forgetting: bool = True,
+        rushes: bool = True,
         learn_prior: bool = True,
     ) -> None:
         self.terms = terms = Terms(features, revenues, groups, crowding)
@@ -86,12 +91,13 @@ class Posterior:
         guesses = GUESSES if item_effects else GUESSES._replace(effects=0.0)
         self.prior = Prior(centred, revenues, outside, guesses, terms.extras)
         self.sales = self.visits = 0.0
+        self.rush, self._rushes = Rush(), rushes
         self._surveys = 0
         self._rates = RATES if forgetting else RATES[:1]
         self._next_lesson = 0.0 if learn_prior else np.inf
         evidence = no_evidence(len(self.prior.mean), outside)
         belief = believe(evidence, self.prior, self.prior.mean, np.zeros(len(features)))
-        self._leader = _Memory(0.0, 0.0, evidence, belief)
+        self._leader = _Memory(RATES[0], 0.0, evidence, belief)
         self._memories = [self._leader]
 
     @property
@@ -141,7 +147,8 @@ class Posterior:
         for begin, end in itertools.pairwise(edges):
             part = self.terms.of_offers(new, begin, end, self.belief.theta, self.belief.effects)
             self.sales += sales[end] - sales[begin]
-            if timed:
+            if timed and self.sales >= FIRST_SALES:
+                part = self._in_rush(part) if self._rushes else part
                 self._compete(part)
             for memory in self._memories:
                 self._remember(memory, part, timed * (sales[end] - sales[begin]))
@@ -150,12 +157,16 @@ class Posterior:
                 self.prior.learn(*self._memories[0].belief)
         self.visits += new.visits.sum()
 
+    def _in_rush(self, new: Evidence) -> Evidence:
+        """These customers, with their keenness to buy counted as a longer exposure."""
+        _, expected, sold, _, _ = predicted(new, len(new.visits), *self.belief[:2])
+        self.rush.follow(float(new.visits.sum()), float(sold.sum()), float(expected.sum()))
+        return new._replace(exposures=new.exposures * math.exp(self.rush.size))
+
     def _compete(self, new: Evidence) -> None:
         """Score each memory on these customers, and choose the leader."""
-        if self.sales < FIRST_SALES:
-            return
-        for rate in self._rates[len(self._memories) :]:
-            self._memories.append(replace(self._leader, rate=rate, score=-HANDICAP))
+        for rates in self._rates[len(self._memories) :]:
+            self._memories.append(replace(self._leader, rates=rates, score=-HANDICAP))
         for memory in self._memories:
             theta, effects, _, _ = memory.belief
             memory.score -= predicted(new, len(new.visits), theta, effects)[0]
@@ -167,11 +178,12 @@ class Posterior:
 
     def _remember(self, memory: _Memory, new: Evidence, sales: float) -> None:
         old, (theta, effects, _, _) = memory.evidence, memory.belief
-        offers, n_items = len(old.visits), len(effects)
-        if memory.rate:
-            old = merged(old, offers, theta, effects, memory.rate * sales, self.prior.moves)
+        offers, n_items, (tastes, appeal) = len(old.visits), len(effects), memory.rates
+        moves = self.prior.moves
+        if tastes or appeal:
+            old = merged(old, offers, theta, effects, moves, tastes * sales, appeal * sales)
         elif offers > 2 and len(old.cells) - old.starts[1] > WINDOW:
-            early = merged(old, 2 * offers // 3, theta, effects, 0.0, self.prior.moves)
+            early = merged(old, 2 * offers // 3, theta, effects, moves, 0.0, 0.0)
             old = joined(early, old, 2 * offers // 3, n_items)
         memory.evidence = joined(old, new, 0, n_items)
         memory.belief = believe(memory.evidence, self.prior, theta, effects)
