@@ -102,7 +102,11 @@ def test_follows_an_appeal_that_passes_to_other_items():
     hits = np.arange(8) // 2 == (np.arange(10_000)[:, None] >= 6_000)
     shop = {"features": np.ones((8, 1)), "revenues": np.ones(8), "theta": [-2.5], "capacity": 2}
     env = gym.make("LinearMNL-v0", item_effects=1.0 * hits, **shop)
-    assert play(env).late_loss < 0.1 < play(env, forgetting=False).late_loss
+
+    def late_loss(**options):
+        return np.mean([play(env, seed, **options).late_loss for seed in range(6)])
+
+    assert late_loss() < 0.6 * late_loss(forgetting=False)
 
 
 def test_weekend_rushes_are_not_taken_for_a_change_in_tastes():

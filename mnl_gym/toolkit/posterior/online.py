@@ -27,8 +27,8 @@ from mnl_gym.toolkit.posterior.scales import likeness
 from mnl_gym.toolkit.posterior.terms import Terms
 
 #: Each memory's rates of forgetting, as the variance by which a utility may move with each sale:
-#: through tastes, and through the item's own appeal.
-RATES = ((0.0, 0.0), (2e-4, 0.0), (3e-3, 0.0), (0.0, 2e-4))
+#: through tastes, and through the item's own appeal. Slow ones follow drifts, quick ones jumps.
+TASTES, APPEAL = ((2e-4, 0.0), (3e-3, 0.0)), ((0.0, 1.5e-4), (0.0, 6e-3))
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
 #: The memories that forget start this far behind.
@@ -93,11 +93,11 @@ class Posterior:
         self.sales = self.visits = 0.0
         self.rush, self._rushes = Rush(), rushes
         self._surveys = 0
-        self._rates = RATES if forgetting else RATES[:1]
+        self._forgetting = forgetting
         self._next_lesson = 0.0 if learn_prior else np.inf
         evidence = no_evidence(len(self.prior.mean), outside)
         belief = believe(evidence, self.prior, self.prior.mean, np.zeros(len(features)))
-        self._leader = _Memory(RATES[0], 0.0, evidence, belief)
+        self._leader = _Memory((0.0, 0.0), 0.0, evidence, belief)
         self._memories = [self._leader]
 
     @property
@@ -149,7 +149,8 @@ class Posterior:
             self.sales += sales[end] - sales[begin]
             if timed and self.sales >= FIRST_SALES:
                 part = self._in_rush(part) if self._rushes else part
-                self._compete(part)
+                if self._forgetting:
+                    self._compete(part)
             for memory in self._memories:
                 self._remember(memory, part, timed * (sales[end] - sales[begin]))
             if self.sales >= self._next_lesson:
@@ -165,7 +166,8 @@ class Posterior:
 
     def _compete(self, new: Evidence) -> None:
         """Score each memory on these customers, and choose the leader."""
-        for rates in self._rates[len(self._memories) :]:
+        has_items = self.prior.guesses.effects > SLOT_EFFECTS
+        for rates in (TASTES + APPEAL if has_items else TASTES)[len(self._memories) - 1 :]:
             self._memories.append(replace(self._leader, rates=rates, score=-HANDICAP))
         for memory in self._memories:
             theta, effects, _, _ = memory.belief
