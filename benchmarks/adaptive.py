@@ -14,6 +14,8 @@ from race import by_seed, play, ratio
 
 import agents
 import mnl_gym
+from mnl_gym.envs.tasks.shops import HORIZON, hidden_appeal
+from mnl_gym.envs.tasks.task import Keywords
 
 STORE = Path("results/adaptive")
 SHOPS = ("hidden-appeal-v1", "price-ladder-v1", "hotel-v1")
@@ -21,13 +23,27 @@ EXACT = ("default-v1", "popular-cheap-v1", "mixture-v1")
 #: Each idea's switch, and the tasks that it is meant for.
 IDEAS = {
     "item_effects=false": SHOPS,
-    "forgetting=false": ("drifting-tastes-v1", "jumping-tastes-v1"),
+    "forgetting=false": ("drifting-tastes-v1", "jumping-tastes-v1", "fads-v1"),
     "group_effects=false": ("price-ladder-v1",),
     "crowding=false": ("nested-v1",),
+    "rushes=false": ("weekends-v1",),
     "learn_prior=false": SHOPS + EXACT,
     "optimism=0": SHOPS + EXACT,
     "sampling=0": SHOPS + EXACT,
 }
+
+
+def weekends(seed: int) -> Keywords:
+    """`hidden-appeal`, with 400 visitors a day and twice the odds of buying at weekends."""
+    shop, days = hidden_appeal(seed), np.arange(HORIZON) // 400
+    return shop | {"theta": shop["theta"] + np.outer(days % 7 >= 5, [np.log(2), 0, 0, 0, 0])}
+
+
+def fads(seed: int) -> Keywords:
+    """`hidden-appeal`, where halfway each item's appeal passes to the next."""
+    shop, late = hidden_appeal(seed), np.arange(HORIZON)[:, None] >= HORIZON // 2
+    effects = shop["item_effects"]
+    return shop | {"item_effects": np.where(late, np.roll(effects, 1), effects)}
 
 
 def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
@@ -37,6 +53,8 @@ def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
 
 
 def ablation() -> None:
+    for family in (weekends, fads):
+        mnl_gym.register_task(f"{family.__name__}-v1", "LinearMNL-v0", family)
     print("| Switched off | On | Regret over `adaptive`'s |\n|---|---|---|")
     for option, tasks in IDEAS.items():
         found = ratio(regrets(tasks, f"adaptive[{option}]"), regrets(tasks, "adaptive"))

@@ -22,7 +22,7 @@ from mnl_gym.experiments.statistics import estimate
 ONLINE = ["adaptive", *PUBLISHED, "sup-linear-mnl-fast", "greedy", "top-revenue", "random"]
 OFFLINE = ["lcb-mle", "lcb-mle-v2", "pasta", "rank-breaking", "greedy", "top-revenue", "random"]
 #: The seeds played by the end of each stage.
-STAGES = {"shop": (6, 18, 48), "online": (8, 20, 60), "unseen": (4, 10, 24)}
+STAGES = {"shop": (6, 18, 72), "online": (8, 20, 60), "unseen": (4, 10, 32)}
 
 
 def standings(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -28,7 +28,7 @@ def shop(
 
 
 def draws(seed: int, family: int) -> np.random.Generator:
-    return np.random.default_rng([seed, 121, family])
+    return np.random.default_rng([seed, 122, family])
 
 
 def with_features(made: Keywords, more: np.ndarray, tastes: np.ndarray) -> Keywords:
@@ -38,77 +38,74 @@ def with_features(made: Keywords, more: np.ndarray, tastes: np.ndarray) -> Keywo
     return made | {"features": np.column_stack((made["features"], more)), "theta": theta}
 
 
-def own_appeal(seed: int) -> Keywords:
-    """35 items whose appeal is mostly their own, and 8% buy."""
-    return shop(draws(seed, 0), 35, 1.2, 0.08, 5)
+def boutique(seed: int) -> Keywords:
+    """16 items with much appeal of their own, and room for 3."""
+    return shop(draws(seed, 0), 16, 0.9, 0.12, 3)
 
 
-def rich_features(seed: int) -> Keywords:
-    """150 items that twelve features nearly explain."""
-    made = shop(generator := draws(seed, 1), 150, 0.1, 0.12, 6)
-    return with_features(made, generator.random((150, 8)), generator.normal(0, 0.6, 8))
+def marketplace(seed: int) -> Keywords:
+    """600 items, and room for 12."""
+    return shop(draws(seed, 1), 600, 0.4, 0.25, 12)
 
 
-def wide_range(seed: int) -> Keywords:
-    """400 items, and room for 3."""
-    return shop(draws(seed, 2), 400, 0.5, 0.1, 3)
+def busy(seed: int) -> Keywords:
+    """More than half of the visitors buy."""
+    return shop(draws(seed, 2), 80, 0.5, 0.55, 8)
 
 
-def bestsellers(seed: int) -> Keywords:
-    """Skewed effects: most items are alike, and a few sell many times better."""
-    made = shop(generator := draws(seed, 3), 50, 0.0, 0.06, 4)
-    return made | {"item_effects": generator.exponential(0.6, 50) - 0.6}
+def flops(seed: int) -> Keywords:
+    """A third of the items hardly sell at all, and no feature tells which."""
+    made = shop(generator := draws(seed, 3), 60, 0.3, 0.15, 5)
+    return made | {"item_effects": made["item_effects"] - 3.0 * (generator.random(60) < 1 / 3)}
 
 
-def margins(seed: int) -> Keywords:
-    """A sale earns a margin of 10% to 60% of the price, which no feature tells."""
-    made = shop(generator := draws(seed, 4), 70, 0.5, 0.15, 6)
-    return made | {"revenues": made["revenues"] * generator.uniform(0.1, 0.6, 70)}
+def sweet_spot(seed: int) -> Keywords:
+    """Customers like a middling size best, which a linear utility cannot say."""
+    made = shop(draws(seed, 4), 70, 0.2, 0.15, 6)
+    return made | {"item_effects": made["item_effects"] - 0.5 * (made["features"][:, 2] ** 2 - 1)}
 
 
-def fashions(seed: int) -> Keywords:
-    """Tastes stay, but each item's own appeal wanders."""
-    made = shop(generator := draws(seed, 5), 40, 0.5, 0.2, 5)
-    walk = generator.normal(0, 0.05, (100, 40)).cumsum(axis=0).repeat(HORIZON // 100, axis=0)
-    return made | {"item_effects": made["item_effects"] + walk}
+def clutter(seed: int) -> Keywords:
+    """Ten more features, which mean nothing."""
+    made = shop(generator := draws(seed, 5), 50, 0.5, 0.12, 5)
+    return with_features(made, generator.standard_normal((50, 10)), np.zeros(10))
 
 
-def weekends(seed: int) -> Keywords:
-    """Twice as many buy at weekends, and each day a fifth of the items are out of stock."""
-    made = shop(generator := draws(seed, 6), 45, 0.6, 0.1, 5)
-    days = np.arange(HORIZON) // 400
-    return made | {
-        "theta": made["theta"] + np.outer(days % 7 >= 5, [0.8, 0, 0, 0, 0]),
-        "available": (generator.random((days[-1] + 1, 45)) > 0.2)[days],
-    }
+def paydays(seed: int) -> Keywords:
+    """Buying peaks on payday, every 3,000 visitors, and then ebbs."""
+    made = shop(draws(seed, 6), 55, 0.5, 0.12, 6)
+    keenness = np.exp(-(np.arange(HORIZON) % 3_000) / 800) - 0.3
+    return made | {"theta": made["theta"] + np.outer(keenness, [1, 0, 0, 0, 0])}
 
 
-def aisles(seed: int) -> Keywords:
-    """Six categories that are features, whose items compete, and a flag that has no part in it."""
-    made = shop(generator := draws(seed, 7), 48, 0.5, 0.2, 7)
-    aisle = np.arange(48) % 6
-    more = np.column_stack((np.eye(6)[aisle, 1:], generator.random(48) < 0.3))
-    made = with_features(made, more, generator.normal(0, 0.3, 6))
-    return made | {"choice_model": NestedLogit(aisle.tolist(), 0.7)}
+def launches(seed: int) -> Keywords:
+    """Half of the items arrive along the way, with a novelty that wears off."""
+    made = shop(generator := draws(seed, 7), 50, 0.5, 0.18, 5)
+    arrival = np.where(np.arange(50) % 2, generator.uniform(0, HORIZON, 50), -np.inf)
+    age = np.arange(HORIZON)[:, None] // 100 * 100 - arrival
+    novelty = 0.8 * np.exp(-age.clip(0) / 3_000)
+    return made | {"item_effects": made["item_effects"] + novelty, "available": age >= 0}
 
 
-def hidden_nests(seed: int) -> Keywords:
-    """Items compete within five nests that no feature tells."""
-    made = shop(generator := draws(seed, 8), 40, 0.5, 0.15, 5)
-    return made | {"choice_model": NestedLogit(generator.integers(5, size=40).tolist(), 0.6)}
+def recession(seed: int) -> Keywords:
+    """Customers come to mind the price twice as much, and so fewer buy."""
+    made = shop(draws(seed, 8), 45, 0.5, 0.25, 5)
+    dread = np.outer(np.linspace(0, 1, HORIZON), [0, made["theta"][1], 0, 0, 0])
+    return made | {"theta": made["theta"] + dread}
 
 
-def suppliers(seed: int) -> Keywords:
-    """At most two items from each of eight suppliers, who say nothing of an item's appeal."""
-    made = shop(draws(seed, 9), 64, 0.7, 0.05, 8)
-    return made | {"groups": (np.arange(64) % 8).tolist(), "group_limit": 2}
+def price_tiers(seed: int) -> Keywords:
+    """Items compete most with those in the same quarter of the price range."""
+    made = shop(draws(seed, 9), 48, 0.5, 0.2, 6)
+    tiers = made["revenues"].argsort().argsort() // 12
+    return made | {"choice_model": NestedLogit(tiers.tolist(), 0.65)}
 
 
 def register_families() -> list[str]:
     """Make each family a task, and return their names."""
     families = (
-        *(own_appeal, rich_features, wide_range, bestsellers, margins),
-        *(fashions, weekends, aisles, hidden_nests, suppliers),
+        *(boutique, marketplace, busy, flops, sweet_spot),
+        *(clutter, paydays, launches, recession, price_tiers),
     )
     names = [f"{family.__name__.replace('_', '-')}-v1" for family in families]
     for name, family in zip(names, families, strict=True):

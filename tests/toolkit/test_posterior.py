@@ -105,7 +105,7 @@ def test_a_rush_is_heeded_only_while_there_is_one():
         rush.follow(50, rng.binomial(50, expit(logit(0.1) + size)), 5.0)
         sizes.append(rush.size)
     assert np.mean(sizes[205:230]) == pytest.approx(0.8, abs=0.15)
-    assert np.median(np.abs(sizes[:200])) == np.median(np.abs(sizes[230:])) == 0
+    assert not any(sizes[150:200] + sizes[-50:])
 
 
 def test_kinds_are_the_items_that_agree_in_every_flag():

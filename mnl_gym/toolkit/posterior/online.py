@@ -141,7 +141,7 @@ class Posterior:
         sales = np.append(0.0, new.bought.cumsum())[new.starts]
         # A long stretch is taken in parts, since tastes may have changed within it.
         edges = [0, len(new.visits)]
-        if (parts := int(min(sales[-1] / 10, 200))) > 1:
+        if (parts := int(min(sales[-1] / 20, 200))) > 1:
             inner = np.searchsorted(sales, np.arange(1, parts) * sales[-1] / parts)
             edges = np.union1d(edges, inner).tolist()
         for begin, end in itertools.pairwise(edges):
