@@ -107,7 +107,7 @@ class Adaptive:
 
     @property
     def theta(self) -> Floats:
-        """The estimate behind the latest plan."""
+        """The estimate behind the latest plan, without any passing rush."""
         if self._posterior is None:
             return np.zeros(self._problem.dim)
         return self._posterior.theta

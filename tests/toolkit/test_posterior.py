@@ -8,11 +8,19 @@ import mnl_gym
 from mnl_gym.model.assortment import optimum
 from mnl_gym.model.nested import NestedLogit
 from mnl_gym.model.rules import make_rules
-from mnl_gym.toolkit.posterior import Prior, deviations, evidence_of, marginal_utilities, settle
+from mnl_gym.toolkit.posterior import (
+    Posterior,
+    Prior,
+    customers,
+    deviations,
+    evidence_of,
+    marginal_utilities,
+    settle,
+)
 from mnl_gym.toolkit.posterior.crowding import kinds_of
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.laplace import expansion
-from mnl_gym.toolkit.posterior.rush import VARIANCE, Rush
+from mnl_gym.toolkit.posterior.rush import VARIANCE, Rush, Turnout
 
 
 def shop(spread, n=12, visits=6000, level=-3.0, jitter=0.0):
@@ -87,25 +95,42 @@ def test_fading_is_a_kalman_step():
 
 
 @pytest.mark.parametrize(
-    ("visits", "sales", "expected"), [(50, 9, 5.0), (80, 0, 4.0), (30, 29, 20)]
+    "turnout", [(50, 9, 5, 0.01), (80, 0, 4, 0.1), (30, 29, 20, 0.02), (900, 200, 10, 1.0)]
 )
-def test_a_step_of_the_rush_agrees_with_quadrature(visits, sales, expected):
-    sizes, usual = np.linspace(-4, 4, 4001), expected / visits
-    weights = norm.pdf(sizes, 0, VARIANCE**0.5) * (sizes[1] - sizes[0])
-    weights *= binom.pmf(sales, visits, expit(logit(usual) + sizes))
-    (rush := Rush()).follow(visits, sales, expected)
-    odds = weights.sum() / binom.pmf(sales, visits, usual)
+def test_a_step_of_the_rush_agrees_with_quadrature(turnout):
+    visits, sales, expected, doubt = turnout
+    sizes, errors = np.ogrid[-3:3:601j, -5:5:1001j]
+    steady = norm.pdf(errors, 0, doubt**0.5)
+    prior = norm.pdf(sizes, 0, VARIANCE**0.5) * steady
+    likelihood = binom.pmf(sales, visits, expit(logit(expected / visits) + sizes + errors))
+    odds = np.average(likelihood, weights=prior) / np.average(likelihood[300], weights=steady[0])
+    (rush := Rush()).follow(Turnout(*turnout))
     assert rush.log_odds == pytest.approx(np.log(odds), abs=0.02)
-    assert rush.mean == pytest.approx(np.average(sizes, weights=weights), abs=0.03)
+    posterior = (prior * likelihood).sum(axis=1)
+    assert rush.mean == pytest.approx(np.average(sizes[:, 0], weights=posterior), abs=0.03)
 
 
 def test_a_rush_is_heeded_only_while_there_is_one():
     rng, rush, sizes = np.random.default_rng(0), Rush(), []
     for size in np.repeat([0.0, 0.8, 0.0], [200, 30, 200]):
-        rush.follow(50, rng.binomial(50, expit(logit(0.1) + size)), 5.0)
+        rush.follow(Turnout(50, rng.binomial(50, expit(logit(0.1) + size)), 5.0, 0.0))
         sizes.append(rush.size)
     assert np.mean(sizes[205:230]) == pytest.approx(0.8, abs=0.15)
     assert not any(sizes[150:200] + sizes[-50:])
+
+
+def test_the_forecasts_own_error_is_no_rush():
+    rng = np.random.default_rng(0)
+    features, utilities = np.ones((30, 1)), rng.normal(-3.5, 0.6, 30)
+    offered = rng.random((60, 30)).argsort(axis=1)[:, :5]
+    counts = rng.multinomial(100_000, softmax(np.pad(utilities[offered], ((0, 0), (0, 1))), axis=1))
+    seen = customers(
+        offered.ravel(), features[offered.ravel()], np.full(60, 5), np.full(60, 5), 0.0
+    )
+    posterior = Posterior(features, np.ones(30), 0.0)
+    posterior.add(seen._replace(bought=1.0 * counts[:, :5].ravel(), visits=np.full(60, 1e5)))
+    assert posterior.rush.size == 0
+    np.testing.assert_allclose(posterior.theta + posterior.belief.effects, utilities, atol=0.05)
 
 
 def test_kinds_are_the_items_that_agree_in_every_flag():

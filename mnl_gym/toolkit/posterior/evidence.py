@@ -15,14 +15,14 @@ from mnl_gym.model.linalg import matvec
 class Evidence(NamedTuple):
     """n offers with R rows in all. A row refers to one of F cells: an item with its features.
 
-    A merged offer stands for many. Its rows' attractions are multiplied by `exposures`, and what
-    it cannot hold, when an item's features varied, is kept as a quadratic in θ.
+    A merged offer stands for many. What it cannot hold, when an item's features varied, is kept as
+    a quadratic in θ.
     """
 
     features: Floats  #: (F, d)
     items: Ints  #: (F,)
     cells: Ints  #: (R,) each row's cell
-    exposures: Floats  #: (R,) 1, except in a merged offer
+    exposures: Floats  #: (R,) these multiply the attractions: 1, unless merged or in a rush
     bought: Floats  #: (R,) customers who bought the row
     starts: Ints  #: (n + 1,) offer s has the rows `starts[s]:starts[s + 1]`
     visits: Floats  #: (n,) customers who saw the offer, buyers included

@@ -22,13 +22,14 @@ from mnl_gym.toolkit.posterior.belief import Belief, believe
 from mnl_gym.toolkit.posterior.evidence import Evidence, evidence_of, joined, no_evidence, predicted
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.prior import Guesses, Prior
-from mnl_gym.toolkit.posterior.rush import Rush
+from mnl_gym.toolkit.posterior.rush import Rush, turnout_of
 from mnl_gym.toolkit.posterior.scales import likeness
 from mnl_gym.toolkit.posterior.terms import Terms
 
 #: Each memory's rates of forgetting, as the variance by which a utility may move with each sale:
 #: through tastes, and through the item's own appeal. Slow ones follow drifts, quick ones jumps.
-TASTES, APPEAL = ((2e-4, 0.0), (3e-3, 0.0)), ((0.0, 1.5e-4), (0.0, 6e-3))
+TASTE_MEMORIES = ((2e-4, 0.0), (3e-3, 0.0))
+APPEAL_MEMORIES = ((0.0, 1.5e-4), (0.0, 6e-3))
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
 #: The memories that forget start this far behind.
@@ -102,7 +103,7 @@ class Posterior:
 
     @property
     def belief(self) -> Belief:
-        """The belief of the memory that has forecast best."""
+        """The belief of the memory that has forecast best. It leaves out the `rush`."""
         return self._leader.belief
 
     @property
@@ -160,14 +161,14 @@ class Posterior:
 
     def _in_rush(self, new: Evidence) -> Evidence:
         """These customers, with their keenness to buy counted as a longer exposure."""
-        _, expected, sold, _, _ = predicted(new, len(new.visits), *self.belief[:2])
-        self.rush.follow(float(new.visits.sum()), float(sold.sum()), float(expected.sum()))
+        self.rush.follow(turnout_of(new, self.belief))
         return new._replace(exposures=new.exposures * math.exp(self.rush.size))
 
     def _compete(self, new: Evidence) -> None:
         """Score each memory on these customers, and choose the leader."""
-        has_items = self.prior.guesses.effects > SLOT_EFFECTS
-        for rates in (TASTES + APPEAL if has_items else TASTES)[len(self._memories) - 1 :]:
+        has_effects = self.prior.guesses.effects > SLOT_EFFECTS
+        wanted = TASTE_MEMORIES + APPEAL_MEMORIES if has_effects else TASTE_MEMORIES
+        for rates in wanted[len(self._memories) - 1 :]:
             self._memories.append(replace(self._leader, rates=rates, score=-HANDICAP))
         for memory in self._memories:
             theta, effects, _, _ = memory.belief

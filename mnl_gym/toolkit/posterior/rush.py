@@ -6,11 +6,38 @@ it would pass for a change in tastes, or for the appeal of the items that were t
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
-#: The variance of a rush's size, and the number of sales over which it passes.
-VARIANCE, DURATION = 0.2, 100.0
+import numpy as np
+
+from mnl_gym.toolkit.posterior.belief import Belief
+from mnl_gym.toolkit.posterior.evidence import Evidence, predicted
+from mnl_gym.toolkit.posterior.laplace import times_covariance
+
+#: The variance of a rush's size.
+VARIANCE = 0.2
+#: A rush falls to 1/e in this many sales, or in more where most customers buy, as they tell less.
+DURATION = 100.0
 #: The log odds of there being rushes stay within this, so that either verdict can soon change.
 SUREST = 6.0
+
+
+class Turnout(NamedTuple):
+    """How many of some customers bought, beside a forecast that knows of no rush."""
+
+    visits: float
+    sales: float
+    expected: float
+    doubt: float  #: the variance of the forecast's log odds. Its own errors are no rush
+
+
+def turnout_of(new: Evidence, belief: Belief) -> Turnout:
+    _, expected, sold, _, _ = predicted(new, len(new.visits), belief.theta, belief.effects)
+    shares = expected / (expected.sum() or 1.0)
+    mix = shares @ new.features, np.bincount(new.items, shares, len(belief.effects)) * 1.0
+    on_theta, on_effects = times_covariance(belief.shape, *mix)
+    doubt = on_theta @ mix[0] + on_effects @ mix[1]
+    return Turnout(*map(float, (new.visits.sum(), sold.sum(), expected.sum(), doubt)))
 
 
 @dataclass
@@ -26,22 +53,37 @@ class Rush:
         """What to add to each item's utility now."""
         return self.mean if self.log_odds > 0.0 else 0.0
 
-    def follow(self, visits: float, sales: float, expected: float) -> None:
-        """Learn from the next customers, of whom `expected` would have bought without a rush."""
+    def follow(self, turnout: Turnout) -> None:
+        visits, _, expected, doubt = turnout
         if not 0.0 < expected < visits:
             return
-        usual = expected / visits
-        kept = math.exp(-expected * (1 - usual) / DURATION)
-        mean, variance = kept * self.mean, VARIANCE + kept**2 * (self.variance - VARIANCE)
+        length = expected * (1 - expected / visits) / DURATION
+        kept, fresh = math.exp(-length), VARIANCE / (1 + length / 2)  # many rushes average out
+        mean, variance = kept * self.mean, fresh + kept**2 * (self.variance - fresh)
+        shift, shrink, fit = _likeliest_shift(turnout, mean, variance + doubt)
+        steady_fit = _likeliest_shift(turnout, 0.0, doubt)[2]
+        share = variance / (variance + doubt)
+        self.mean = mean + share * (shift - mean)
+        self.variance = variance * (1 - share + share * shrink)
+        self.log_odds = min(max(self.log_odds + fit - steady_fit, -SUREST), SUREST)
 
-        size = mean
-        for _ in range(3):  # Newton's method, for the likeliest size
-            chance = usual / (usual + (1 - usual) * math.exp(-size))
-            shrink = 1 / (1 + variance * visits * chance * (1 - chance))
-            step = shrink * (variance * (sales - visits * chance) + mean - size)
-            size += min(max(step, -1.0), 1.0)
 
-        better_fit = sales * size - visits * math.log1p(usual * math.expm1(size))
-        surprise = (size - mean) ** 2 / variance - math.log(shrink)
-        self.log_odds = min(max(self.log_odds + better_fit - surprise / 2, -SUREST), SUREST)
-        self.mean, self.variance = size, variance * shrink
+def _likeliest_shift(turnout: Turnout, mean: float, variance: float) -> tuple[float, float, float]:
+    """Laplace's approximation for a shift in the log odds of buying, which has this normal prior.
+
+    Returns its mode, the factor by which its variance shrinks, and the log marginal likelihood.
+    """
+    visits, sales, expected, _ = turnout
+    shift, usual = mean, expected / visits
+    for _ in range(30):
+        chance = usual / (usual + (1 - usual) * math.exp(-shift))
+        shrink, surplus = (
+            1 / (1 + variance * visits * chance * (1 - chance)),
+            sales - visits * chance,
+        )
+        step = shrink * (variance * surplus + mean - shift)
+        shift += min(max(step, -1.0), 1.0)
+        if abs(step) < 1e-3:
+            break
+    fit = sales * shift - visits * math.log1p(usual * math.expm1(shift))
+    return shift, shrink, fit + (math.log(shrink) - (shift - mean) ** 2 / (variance + 1e-300)) / 2
