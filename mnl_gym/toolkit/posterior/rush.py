@@ -47,6 +47,9 @@ class Rush:
     mean: float = 0.0
     variance: float = VARIANCE
     log_odds: float = 0.0
+    #: The mean size so far. The forecast lacks this much, which a steady shop's would have learned.
+    absorbed: float = 0.0
+    elapsed: float = 0.0
 
     @property
     def size(self) -> float:
@@ -61,11 +64,13 @@ class Rush:
         kept, fresh = math.exp(-length), VARIANCE / (1 + length / 2)  # many rushes average out
         mean, variance = kept * self.mean, fresh + kept**2 * (self.variance - fresh)
         shift, shrink, fit = _likeliest_shift(turnout, mean, variance + doubt)
-        steady_fit = _likeliest_shift(turnout, 0.0, doubt)[2]
+        steady_fit = _likeliest_shift(turnout, self.absorbed, doubt)[2]
         share = variance / (variance + doubt)
         self.mean = mean + share * (shift - mean)
         self.variance = variance * (1 - share + share * shrink)
         self.log_odds = min(max(self.log_odds + fit - steady_fit, -SUREST), SUREST)
+        self.elapsed += length
+        self.absorbed += (self.size - self.absorbed) * length / self.elapsed
 
 
 def _likeliest_shift(turnout: Turnout, mean: float, variance: float) -> tuple[float, float, float]:
