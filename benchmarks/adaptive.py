@@ -73,6 +73,7 @@ def cost() -> None:
     cases = {
         "default": gym.make("LinearMNL-v0"),
         "hidden-appeal": gym.make("LinearMNL-v0", task="hidden-appeal"),
+        "ContextualMNL-v0": gym.make("ContextualMNL-v0"),
         "lee-oh": gym.make("ContextualMNL-v0", task="lee-oh"),
     }
     for n in (1_000, 10_000, 100_000):
