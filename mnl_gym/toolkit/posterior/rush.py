@@ -32,11 +32,13 @@ class Turnout(NamedTuple):
 
 
 def turnout_of(new: Evidence, belief: Belief) -> Turnout:
+    """The doubt is that of the offered items' mean utility, weighted by their expected sales."""
     _, expected, sold, _, _ = predicted(new, len(new.visits), belief.theta, belief.effects)
     shares = expected / (expected.sum() or 1.0)
-    mix = shares @ new.features, np.bincount(new.items, shares, len(belief.effects)) * 1.0
-    on_theta, on_effects = times_covariance(belief.shape, *mix)
-    doubt = on_theta @ mix[0] + on_effects @ mix[1]
+    on_theta = shares @ new.features
+    on_effects = np.bincount(new.items, shares, len(belief.effects)).astype(np.float64)
+    moved = times_covariance(belief.shape, on_theta, on_effects)
+    doubt = on_theta @ moved[0] + on_effects @ moved[1]
     return Turnout(*map(float, (new.visits.sum(), sold.sum(), expected.sum(), doubt)))
 
 
@@ -49,7 +51,7 @@ class Rush:
     log_odds: float = 0.0
     #: The mean size so far. The forecast lacks this much, which a steady shop's would have learned.
     absorbed: float = 0.0
-    elapsed: float = 0.0
+    elapsed: float = 0.0  #: in units of `DURATION`
 
     @property
     def size(self) -> float:
