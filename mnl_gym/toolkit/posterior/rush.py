@@ -84,11 +84,8 @@ def _likeliest_shift(turnout: Turnout, mean: float, variance: float) -> tuple[fl
     shift, usual = mean, expected / visits
     for _ in range(30):
         chance = usual / (usual + (1 - usual) * math.exp(-shift))
-        shrink, surplus = (
-            1 / (1 + variance * visits * chance * (1 - chance)),
-            sales - visits * chance,
-        )
-        step = shrink * (variance * surplus + mean - shift)
+        shrink = 1 / (1 + variance * visits * chance * (1 - chance))
+        step = shrink * (variance * (sales - visits * chance) + mean - shift)
         shift += min(max(step, -1.0), 1.0)
         if abs(step) < 1e-3:
             break
