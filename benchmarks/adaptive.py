@@ -27,6 +27,7 @@ IDEAS = {
     "group_effects=false": ("price-ladder-v1",),
     "crowding=false": ("nested-v1",),
     "rushes=false": ("weekends-v1",),
+    "novelty=false": ("launches-v1",),
     "learn_prior=false": SHOPS + EXACT,
     "optimism=0": SHOPS + EXACT,
     "sampling=0": SHOPS + EXACT,
@@ -46,14 +47,23 @@ def fads(seed: int) -> Keywords:
     return shop | {"item_effects": np.where(late, np.roll(effects, 1), effects)}
 
 
+def launches(seed: int) -> Keywords:
+    """`hidden-appeal`, where half the items arrive on the way, with a novelty that wears off."""
+    shop = hidden_appeal(seed)
+    arrival = np.where(np.arange(60) % 2, np.linspace(0, HORIZON, 60), -np.inf)
+    age = np.arange(HORIZON)[:, None] // 100 * 100 - arrival
+    novelty = 0.6 * np.exp(-age.clip(0) / 4_000)
+    return shop | {"item_effects": shop["item_effects"] + novelty, "available": age >= 0}
+
+
 def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
     folder = STORE / f"{name}-{batch}"
-    runs = (play(task, [name], range(48), folder, batch=batch) for task in tasks)
+    runs = (play(task, [name], range(96), folder, batch=batch) for task in tasks)
     return np.array([by_seed(each).squeeze() for each in runs])
 
 
 def ablation() -> None:
-    for family in (weekends, fads):
+    for family in (weekends, fads, launches):
         mnl_gym.register_task(f"{family.__name__}-v1", "LinearMNL-v0", family)
     print("| Switched off | On | Regret over `adaptive`'s |\n|---|---|---|")
     for option, tasks in IDEAS.items():

@@ -67,6 +67,7 @@ class Adaptive:
         group_effects: whether the items of a group may share an appeal.
         crowding: whether items of one kind may take sales from each other.
         rushes: whether more or fewer may buy for a while, whatever is on offer.
+        novelty: whether items may sell differently while they are new, where the range changes.
     """
 
     def __init__(
@@ -82,6 +83,7 @@ class Adaptive:
         group_effects: bool = True,
         crowding: bool = True,
         rushes: bool = True,
+        novelty: bool = True,
     ) -> None:
         self._shop, self._problem = Shop(problem), problem
         if not problem.controls_offers:
@@ -95,6 +97,7 @@ class Adaptive:
             "groups": problem.groups if group_effects else None,
             "crowding": crowding,
             "rushes": rushes,
+            "novelty": novelty and problem.availability,
         }
         self._generator = stream(seed, "agent")
         self._posterior: Posterior | None = None

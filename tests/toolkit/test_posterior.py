@@ -104,7 +104,7 @@ def test_a_step_of_the_rush_agrees_with_quadrature(turnout):
     prior = norm.pdf(sizes, 0, VARIANCE**0.5) * steady
     likelihood = binom.pmf(sales, visits, expit(logit(expected / visits) + sizes + errors))
     odds = np.average(likelihood, weights=prior) / np.average(likelihood[300], weights=steady[0])
-    (rush := Rush()).follow(Turnout(*turnout))
+    (rush := Rush(log_odds=0.0)).follow(Turnout(*turnout))
     assert rush.log_odds == pytest.approx(np.log(odds), abs=0.02)
     posterior = (prior * likelihood).sum(axis=1)
     assert rush.mean == pytest.approx(np.average(sizes[:, 0], weights=posterior), abs=0.03)
@@ -131,6 +131,24 @@ def test_the_forecasts_own_error_is_no_rush():
     posterior.add(seen._replace(bought=1.0 * counts[:, :5].ravel(), visits=np.full(60, 1e5)))
     assert posterior.rush.size == 0
     np.testing.assert_allclose(posterior.theta + posterior.belief.effects, utilities, atol=0.05)
+
+
+@pytest.mark.parametrize("novelty", [0.8, 0.0, -0.6])
+def test_what_new_items_have_in_common_is_learned_and_not_taken_for_their_appeal(novelty):
+    rng, features = np.random.default_rng(0), np.ones((20, 1))
+    appeal, debuts = rng.normal(-3, 0.3, 20), np.append(np.full(5, -np.inf), 300 * np.arange(1, 16))
+    posterior = Posterior(features, np.ones(20), 0.0, forgetting=False, rushes=False)
+    while (sales := posterior.sales) < 4_400:
+        shown = np.flatnonzero(debuts <= sales)
+        utilities = appeal + novelty * np.exp(np.minimum(debuts - sales, 0) / 500)
+        counts = rng.multinomial(50, softmax(np.append(utilities[shown], 0)))
+        size = np.array([len(shown)])
+        seen = customers(shown, features[shown], size, size, 0.0)
+        posterior.add(seen._replace(bought=1.0 * counts[:-1], visits=np.full(1, 50.0)))
+    theta, effects, _, _ = posterior.belief
+    np.testing.assert_allclose(posterior.theta + effects, appeal, atol=0.45)
+    unseen = posterior.terms.of(features)[19] @ theta
+    assert unseen - posterior.theta[0] == pytest.approx(novelty, abs=0.25)
 
 
 def test_kinds_are_the_items_that_agree_in_every_flag():

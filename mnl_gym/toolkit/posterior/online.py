@@ -32,8 +32,8 @@ TASTE_MEMORIES = ((2e-4, 0.0), (3e-3, 0.0))
 APPEAL_MEMORIES = ((0.0, 1.5e-4), (0.0, 6e-3))
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
-#: The memories that forget start this far behind.
-HANDICAP = 2.0
+#: The memories that forget start this far behind, as a young model's errors look like change.
+HANDICAP = 4.0
 #: No change can be told from chance in fewer sales than this.
 FIRST_SALES = 40
 #: The rows that are kept one by one. Older ones are merged, so that time and memory stay flat.
@@ -70,6 +70,7 @@ class Posterior:
         item_effects: whether items have an appeal that the features miss.
         forgetting: whether tastes and appeal may change.
         rushes: whether more or fewer may buy for a while.
+        novelty: whether items may sell differently while they are new.
         learn_prior: whether the prior's scales follow the data.
     """
 
@@ -84,9 +85,10 @@ class Posterior:
         item_effects: bool = True,
         forgetting: bool = True,
         rushes: bool = True,
+        novelty: bool = True,
         learn_prior: bool = True,
     ) -> None:
-        self.terms = terms = Terms(features, revenues, groups, crowding)
+        self.terms = terms = Terms(features, revenues, groups, crowding, novelty)
         centred = terms.of(features)[:, : terms.dim]
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
         guesses = GUESSES if item_effects else GUESSES._replace(effects=0.0)
@@ -154,6 +156,7 @@ class Posterior:
                     self._compete(part)
             for memory in self._memories:
                 self._remember(memory, part, timed * (sales[end] - sales[begin]))
+            self.terms.age(part.items, self.sales)
             if self.sales >= self._next_lesson:
                 self._next_lesson = min(1.2 * self.sales + 1, self.sales + 200)
                 self.prior.learn(*self._memories[0].belief)

@@ -20,6 +20,8 @@ VARIANCE = 0.2
 DURATION = 100.0
 #: The log odds of there being rushes stay within this, so that either verdict can soon change.
 SUREST = 6.0
+#: Those log odds at first. A young shop's surprises are more often the model's fault than a rush.
+FIRST_ODDS = -3.0
 
 
 class Turnout(NamedTuple):
@@ -48,7 +50,7 @@ class Rush:
 
     mean: float = 0.0
     variance: float = VARIANCE
-    log_odds: float = 0.0
+    log_odds: float = FIRST_ODDS
     #: The mean size so far. The forecast lacks this much, which a steady shop's would have learned.
     absorbed: float = 0.0
     elapsed: float = 0.0  #: in units of `DURATION`

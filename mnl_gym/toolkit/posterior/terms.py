@@ -20,6 +20,9 @@ LUXURIOUS = 4.0
 LUXURY = Extra(mean=0.0, variance=0.6)
 #: At a coefficient of -1, every item would earn alike.
 DEARNESS = Extra(mean=-0.8, variance=0.6)
+NOVELTY = Extra(mean=0.0, variance=0.15)
+#: Novelty falls to 1/e in this many sales. Items shown in the shop's first few have none.
+NOVELTY_SALES, OPENING_SALES = 500.0, 40
 GROUP = Extra(mean=0.0, variance=0.15, weight=1.0)
 CROWDING = Extra(mean=0.0, variance=0.05, weight=1.0)
 #: Time grows with the square of the number of terms, so more groups than this get none.
@@ -32,6 +35,8 @@ class Terms:
 
     - Dearness, the log of an item's revenue over the median. So dear items can fail together even
       if no feature tells their price, and do not drag the others down with them.
+    - Novelty, which is 1 until an item is first shown, and then fades. What new items have in
+      common is learned from the earlier ones, and is not taken for a lasting appeal.
     - If there are luxuries, the part of their dearness that makes them so. Ordinary items that sell
       at any price must not vouch for them.
     - One for each group. A product's prices, or a brand's items, then share what is learned.
@@ -42,10 +47,16 @@ class Terms:
         revenues: `(N,)` its revenues.
         groups: `(N,)` each item's label, or None.
         crowding: whether to look for kinds.
+        novelty: whether to have that column.
     """
 
     def __init__(
-        self, features: Floats, revenues: Floats, groups: Sequence[Hashable] | None, crowding: bool
+        self,
+        features: Floats,
+        revenues: Floats,
+        groups: Sequence[Hashable] | None,
+        crowding: bool,
+        novelty: bool,
     ) -> None:
         n, self.dim = features.shape
         shared = [group for group, size in Counter(groups).items() if size > 1]
@@ -57,15 +68,17 @@ class Terms:
         #: The prior of each column after the features, and how many columns it has.
         self.extras = [
             (DEARNESS, 1),
+            (NOVELTY, int(novelty)),
             (LUXURY, len(fixed)),
             (GROUP, len(shared)),
             (CROWDING, min(len(self.kinds), 1)),
         ]
         self._own = np.zeros((n, sum(count for _, count in self.extras)))
         fixed += [np.array([own == group for own in groups or ()]) for group in shared]
-        for column, values in enumerate(fixed, start=1):
+        for column, values in enumerate(fixed, start=1 + novelty):
             self._own[:, column] = values
-        self._seen = 0
+        self._novelty, self._opened, self._seen = novelty, False, 0
+        self._debuts = np.full(n, np.inf)  # the shop's sales when each item was first shown
         self.note(revenues)
         #: Turns the features into terms, and the terms' coefficients into theirs.
         self.basis = np.pad(centring(features), ((0, 0), (0, self._own.shape[1])))
@@ -75,6 +88,14 @@ class Terms:
         self._seen += 1
         dearness = np.log(np.maximum(revenues / self._typical, CHEAP))
         self._own[:, 0] += (dearness - self._own[:, 0]) / self._seen
+
+    def age(self, shown: Ints, sales: float) -> None:
+        """Bring novelty up to date: these items have been shown, and this many sales made."""
+        if not self._novelty:
+            return
+        self._debuts[shown] = np.minimum(self._debuts[shown], sales if self._opened else -np.inf)
+        self._opened = sales >= OPENING_SALES
+        self._own[:, 1] = self._opened * np.exp(np.minimum(self._debuts - sales, 0) / NOVELTY_SALES)
 
     def of(self, features: Floats) -> Floats:
         """The terms of the whole catalogue, if each item were alone of its kind."""
