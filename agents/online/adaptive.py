@@ -1,9 +1,10 @@
 """`adaptive`: be optimistic about an item for as long as there is time to learn about it.
 
 The posterior covers θ, an effect for each item and group, and how much similar items crowd each
-other. It learns how quickly to forget, and follows passing rushes of buyers. Let σ be the standard
-deviation of an item's utility, p its chance of selling if it were swapped in, and m the number of
-rounds that remain. The offer is the best one after each utility is raised by
+other. It learns how quickly to forget and what novelty is worth, and follows rushes of buyers.
+
+Let σ be the standard deviation of an item's utility, p its chance of selling if it were swapped in,
+and m the number of rounds that remain. The offer is the best one after each utility is raised by
 
     optimism × σ log(1 + m p σ² / 5)  +  sampling × a joint draw from the posterior.
 
@@ -196,7 +197,7 @@ class Adaptive:
         self._plan_length = 1 + int(min(PLAN_GROWTH * served, longest))
 
         belief, prior = posterior.belief, posterior.prior
-        effects = belief.effects + posterior.rush.size
+        effects = belief.effects + posterior.rush.size + posterior.terms.pardon(belief.theta)
         utilities = terms @ belief.theta + effects
         rivals = _competition(utilities, revenues, rules, self._shop.outside)
         # The unanswered offers will soon have taught something, so explore elsewhere meanwhile.

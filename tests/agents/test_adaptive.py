@@ -132,6 +132,20 @@ def test_learns_that_new_items_sell():
     assert sum(map(loss, range(4))) < 0.8 * sum(loss(seed, novelty=False) for seed in range(4))
 
 
+def test_tries_a_new_item_even_if_earlier_ones_were_slow_to_catch_on():
+    arrival = np.append([-np.inf] * 2, 4_000 * np.arange(1, 6))
+    age = np.arange(20_000)[:, None] - arrival
+    utilities = np.where(age >= 0, -2 - 1.5 * np.exp(-age.clip(0) / 2_000), -np.inf)
+    draws = np.random.default_rng(0).gumbel(size=(len(age), 8))
+    choices = np.argmax(np.pad(utilities, ((0, 0), (0, 1))) + draws, axis=1)
+    offered = np.where(age >= 0, np.arange(7), 7)  # the last item has yet to be shown
+    log = mnl_gym.ChoiceLog.from_arrays(np.ones((7, 1)), offered, choices, np.ones(7))
+    shop = {"features": np.ones((7, 1)), "revenues": np.ones(7), "theta": [-2.0], "capacity": 2}
+    env = gym.make("LinearMNL-v0", available=np.ones(7, bool), **shop)
+    agent = agents.make("adaptive", env, seed=0, sampling=0).fit(log)
+    assert 6 in agent.act(env.reset(seed=0)[0])
+
+
 def test_varies_its_offers_while_outcomes_are_outstanding():
     env = task("hidden-appeal")
     agent, obs = agents.make("adaptive", env, seed=0), env.reset(seed=0)[0]

@@ -151,6 +151,16 @@ def test_what_new_items_have_in_common_is_learned_and_not_taken_for_their_appeal
     assert unseen - posterior.theta[0] == pytest.approx(novelty, abs=0.25)
 
 
+def test_counts_that_outlast_any_novelty_say_nothing_of_it():
+    rng, offered = np.random.default_rng(0), np.arange(40) % 20
+    seen = customers(offered, np.ones((40, 1)), np.full(10, 4), np.full(10, 4), 0.0)
+    bought = np.where(np.arange(40) < 20, 2_000.0, 1_500.0) + rng.integers(100, size=40)
+    posterior = Posterior(np.ones((21, 1)), np.ones(21), 0.0, rushes=False)
+    posterior.add(seen._replace(bought=bought, visits=np.full(10, 40_000.0)))
+    unseen = posterior.terms.of(np.ones((21, 1)))[20] @ posterior.belief.theta
+    assert unseen == pytest.approx(posterior.theta[0], abs=0.01)
+
+
 def test_kinds_are_the_items_that_agree_in_every_flag():
     features = np.array([[1, 3.0, 0, 5], [1, 4, 0, 5], [1, 5, 1, 5], [1, 6, 0, 7], [1, 7, 1, 5]])
     kinds = kinds_of(features)

@@ -148,15 +148,16 @@ class Posterior:
             inner = np.searchsorted(sales, np.arange(1, parts) * sales[-1] / parts)
             edges = np.union1d(edges, inner).tolist()
         for begin, end in itertools.pairwise(edges):
+            sold, rows = sales[end] - sales[begin], slice(new.starts[begin], new.starts[end])
+            self.terms.age(new.items[new.cells[rows]], self.sales, self.sales + sold)
             part = self.terms.of_offers(new, begin, end, self.belief.theta, self.belief.effects)
-            self.sales += sales[end] - sales[begin]
+            self.sales += sold
             if timed and self.sales >= FIRST_SALES:
                 part = self._in_rush(part) if self._rushes else part
                 if self._forgetting:
                     self._compete(part)
             for memory in self._memories:
-                self._remember(memory, part, timed * (sales[end] - sales[begin]))
-            self.terms.age(part.items, self.sales)
+                self._remember(memory, part, timed * sold)
             if self.sales >= self._next_lesson:
                 self._next_lesson = min(1.2 * self.sales + 1, self.sales + 200)
                 self.prior.learn(*self._memories[0].belief)

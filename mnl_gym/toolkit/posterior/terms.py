@@ -10,6 +10,7 @@ from mnl_gym.model.jit import kernel
 from mnl_gym.model.linalg import add_scaled, dot
 from mnl_gym.toolkit.posterior.crowding import kinds_of, log_shares
 from mnl_gym.toolkit.posterior.evidence import Evidence
+from mnl_gym.toolkit.posterior.novelty import Debuts
 from mnl_gym.toolkit.posterior.prior import Extra
 from mnl_gym.toolkit.posterior.scales import centring
 
@@ -21,8 +22,6 @@ LUXURY = Extra(mean=0.0, variance=0.6)
 #: At a coefficient of -1, every item would earn alike.
 DEARNESS = Extra(mean=-0.8, variance=0.6)
 NOVELTY = Extra(mean=0.0, variance=0.15)
-#: Novelty falls to 1/e in this many sales. Items shown in the shop's first few have none.
-NOVELTY_SALES, OPENING_SALES = 500.0, 40
 GROUP = Extra(mean=0.0, variance=0.15, weight=1.0)
 CROWDING = Extra(mean=0.0, variance=0.05, weight=1.0)
 #: Time grows with the square of the number of terms, so more groups than this get none.
@@ -35,8 +34,7 @@ class Terms:
 
     - Dearness, the log of an item's revenue over the median. So dear items can fail together even
       if no feature tells their price, and do not drag the others down with them.
-    - Novelty, which is 1 until an item is first shown, and then fades. What new items have in
-      common is learned from the earlier ones, and is not taken for a lasting appeal.
+    - If asked for, novelty, which fades once an item has been shown.
     - If there are luxuries, the part of their dearness that makes them so. Ordinary items that sell
       at any price must not vouch for them.
     - One for each group. A product's prices, or a brand's items, then share what is learned.
@@ -77,8 +75,7 @@ class Terms:
         fixed += [np.array([own == group for own in groups or ()]) for group in shared]
         for column, values in enumerate(fixed, start=1 + novelty):
             self._own[:, column] = values
-        self._novelty, self._opened, self._seen = novelty, False, 0
-        self._debuts = np.full(n, np.inf)  # the shop's sales when each item was first shown
+        self._debuts, self._seen = Debuts(n) if novelty else None, 0
         self.note(revenues)
         #: Turns the features into terms, and the terms' coefficients into theirs.
         self.basis = np.pad(centring(features), ((0, 0), (0, self._own.shape[1])))
@@ -89,13 +86,17 @@ class Terms:
         dearness = np.log(np.maximum(revenues / self._typical, CHEAP))
         self._own[:, 0] += (dearness - self._own[:, 0]) / self._seen
 
-    def age(self, shown: Ints, sales: float) -> None:
-        """Bring novelty up to date: these items have been shown, and this many sales made."""
-        if not self._novelty:
-            return
-        self._debuts[shown] = np.minimum(self._debuts[shown], sales if self._opened else -np.inf)
-        self._opened = sales >= OPENING_SALES
-        self._own[:, 1] = self._opened * np.exp(np.minimum(self._debuts - sales, 0) / NOVELTY_SALES)
+    def age(self, shown: Ints, before: float, after: float) -> None:
+        """These items were on offer while the shop's sales went from `before` to `after`."""
+        if self._debuts:
+            self._debuts.note(shown, before)
+            self._own[:, 1] = self._debuts.novelty(after)
+
+    def pardon(self, theta: Floats) -> Floats | float:
+        """What spares unshown items a novelty that harms. They could never outgrow it otherwise."""
+        if not self._debuts:
+            return 0.0
+        return np.where(self._debuts.unshown, max(-theta[self.dim + 1], 0.0) * self._own[:, 1], 0.0)
 
     def of(self, features: Floats) -> Floats:
         """The terms of the whole catalogue, if each item were alone of its kind."""
