@@ -15,7 +15,7 @@ from race import by_seed, play, ratio
 import agents
 import mnl_gym
 from mnl_gym.envs.tasks.shops import HORIZON, hidden_appeal
-from mnl_gym.envs.tasks.task import Keywords
+from mnl_gym.envs.tasks.task import Keywords, intercept_for
 
 STORE = Path("results/adaptive")
 SHOPS = ("hidden-appeal-v1", "price-ladder-v1", "hotel-v1")
@@ -28,6 +28,8 @@ IDEAS = {
     "crowding=false": ("nested-v1",),
     "rushes=false": ("weekends-v1",),
     "novelty=false": ("launches-v1",),
+    "ranks=false": ("reviews-v1",),
+    "trade_offs=false": ("quality-v1",),
     "learn_prior=false": SHOPS + EXACT,
     "optimism=0": SHOPS + EXACT,
     "sampling=0": SHOPS + EXACT,
@@ -56,6 +58,24 @@ def launches(seed: int) -> Keywords:
     return shop | {"item_effects": shop["item_effects"] + novelty, "available": age >= 0}
 
 
+def reviews(seed: int) -> Keywords:
+    """`hidden-appeal` with 200 items, whose counts of reviews grow steeply with their appeal."""
+    shop = hidden_appeal(seed, n_items=200)
+    counts = np.random.default_rng(seed).lognormal(3 + 2 * shop["item_effects"], 1).round()
+    features, theta = np.c_[shop["features"], counts], np.r_[shop["theta"], 0]
+    return shop | {"features": features, "theta": theta, "feature_bound": None}
+
+
+def quality(seed: int) -> Keywords:
+    """40 items whose price follows their quality, which nearly makes up for it. 3% buy."""
+    grade, markup, appeal = np.random.default_rng(seed).standard_normal((3, 40))
+    prices = (100 + 20 * grade + 8 * markup).round()
+    features, tastes = np.c_[np.ones(40), prices, grade], np.array([-0.06, 1.0])
+    level = intercept_for(0.03, features[:, 1:] @ tastes + 0.15 * appeal, prices, capacity=4)
+    shop = {"features": features, "revenues": prices, "capacity": 4, "horizon": HORIZON}
+    return shop | {"theta": np.r_[level, tastes], "item_effects": 0.15 * appeal}
+
+
 def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
     folder = STORE / f"{name}-{batch}"
     runs = (play(task, [name], range(96), folder, batch=batch) for task in tasks)
@@ -63,7 +83,7 @@ def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
 
 
 def ablation() -> None:
-    for family in (weekends, fads, launches):
+    for family in (weekends, fads, launches, reviews, quality):
         mnl_gym.register_task(f"{family.__name__}-v1", "LinearMNL-v0", family)
     print("| Switched off | On | Regret over `adaptive`'s |\n|---|---|---|")
     for option, tasks in IDEAS.items():

@@ -69,6 +69,8 @@ class Adaptive:
         crowding: whether items of one kind may take sales from each other.
         rushes: whether more or fewer may buy for a while, whatever is on offer.
         novelty: whether items may sell differently while they are new, where the range changes.
+        ranks: whether a skewed feature may count by its rank, where features are fixed.
+        trade_offs: whether features that go together may have large slopes that cancel.
     """
 
     def __init__(
@@ -85,6 +87,8 @@ class Adaptive:
         crowding: bool = True,
         rushes: bool = True,
         novelty: bool = True,
+        ranks: bool = True,
+        trade_offs: bool = True,
     ) -> None:
         self._shop, self._problem = Shop(problem), problem
         if not problem.controls_offers:
@@ -99,6 +103,8 @@ class Adaptive:
             "crowding": crowding,
             "rushes": rushes,
             "novelty": novelty and problem.availability,
+            "ranks": ranks and problem.fixed_design,
+            "trade_offs": trade_offs,
         }
         self._generator = stream(seed, "agent")
         self._posterior: Posterior | None = None

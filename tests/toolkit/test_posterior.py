@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp, softmax
-from scipy.stats import binom, norm
+from scipy.stats import binom, norm, rankdata
 
 import mnl_gym
 from mnl_gym.model.assortment import optimum
@@ -21,6 +21,7 @@ from mnl_gym.toolkit.posterior.crowding import kinds_of
 from mnl_gym.toolkit.posterior.fading import merged
 from mnl_gym.toolkit.posterior.laplace import expansion
 from mnl_gym.toolkit.posterior.rush import VARIANCE, Rush, Turnout
+from mnl_gym.toolkit.posterior.scales import ranks_of_skewed, with_trade_offs
 
 
 def shop(spread, n=12, visits=6000, level=-3.0, jitter=0.0):
@@ -159,6 +160,26 @@ def test_counts_that_outlast_any_novelty_say_nothing_of_it():
     posterior.add(seen._replace(bought=bought, visits=np.full(10, 40_000.0)))
     unseen = posterior.terms.of(np.ones((21, 1)))[20] @ posterior.belief.theta
     assert unseen == pytest.approx(posterior.theta[0], abs=0.01)
+
+
+def test_only_skewed_features_get_ranks_whatever_their_units():
+    rng = np.random.default_rng(0)
+    counts = rng.lognormal(3, 1.5, 200).round()
+    plain = np.ones(200), rng.normal(size=200), rng.random(200), rng.random(200) < 0.05
+    found = ranks_of_skewed(np.column_stack((*plain, counts, 1e9 - 60 * counts)))
+    expected = norm.ppf((rankdata(counts) - 0.5) / 200)
+    np.testing.assert_allclose(found, [expected, -expected], atol=1e-9)
+
+
+def test_trade_offs_widen_only_what_differs_between_related_features():
+    price, gap, other = np.linalg.qr(np.vander(np.linspace(-1, 1, 50), 4, True))[0].T[1:]
+    rows = np.column_stack((np.ones(50), price, 0.9 * price + 0.19**0.5 * gap, other))
+    root = with_trade_offs(np.eye(4), rows)
+    for slopes, variance in [([1, 0, 0, 0], 1), ([0, 1, -1, 0], 0.1), ([0, 1, 1, 0], 1.9)]:
+        np.testing.assert_allclose(
+            root @ root.T @ slopes, 1.1 / (variance + 0.1) * np.array(slopes), atol=1e-12
+        )
+    np.testing.assert_allclose(root[3], [0, 0, 0, 1], atol=1e-12)
 
 
 def test_kinds_are_the_items_that_agree_in_every_flag():

@@ -29,7 +29,8 @@ from mnl_gym.toolkit.posterior.terms import Terms
 #: Each memory's rates of forgetting, as the variance by which a utility may move with each sale:
 #: through tastes, and through the item's own appeal. Slow ones follow drifts, quick ones jumps.
 TASTE_MEMORIES = ((2e-4, 0.0), (3e-3, 0.0))
-APPEAL_MEMORIES = ((0.0, 1.5e-4), (0.0, 6e-3))
+#: Appeal fades more slowly than forecasts would have it, since what is forgotten is explored again.
+APPEAL_MEMORIES = ((0.0, 4e-5), (0.0, 6e-3))
 #: The lead in log-likelihood at which a memory gives up its own evidence.
 LEAD = 6.0
 #: The memories that forget start this far behind, as a young model's errors look like change.
@@ -71,6 +72,8 @@ class Posterior:
         forgetting: whether tastes and appeal may change.
         rushes: whether more or fewer may buy for a while.
         novelty: whether items may sell differently while they are new.
+        ranks: whether a skewed feature may count by its rank.
+        trade_offs: whether features that go together may have large slopes that cancel.
         learn_prior: whether the prior's scales follow the data.
     """
 
@@ -86,12 +89,14 @@ class Posterior:
         forgetting: bool = True,
         rushes: bool = True,
         novelty: bool = True,
+        ranks: bool = True,
+        trade_offs: bool = True,
         learn_prior: bool = True,
     ) -> None:
-        self.terms = terms = Terms(features, revenues, groups, crowding, novelty)
+        self.terms = terms = Terms(features, revenues, groups, crowding, novelty, ranks)
         centred = terms.of(features)[:, : terms.dim]
         self._sample, self._range = (centred, revenues), (centred.min(axis=0), centred.max(axis=0))
-        guesses = GUESSES if item_effects else GUESSES._replace(effects=0.0)
+        guesses = GUESSES._replace(effects=GUESSES.effects * item_effects, trade_offs=trade_offs)
         self.prior = Prior(centred, revenues, outside, guesses, terms.extras)
         self.sales = self.visits = 0.0
         self.rush, self._rushes = Rush(), rushes

@@ -8,7 +8,12 @@ import numpy as np
 
 from mnl_gym.model.arrays import Floats
 from mnl_gym.toolkit.posterior.laplace import Curvature, Gaussian, spread_evidence
-from mnl_gym.toolkit.posterior.scales import constant_of, revenue_trend, unit_slopes
+from mnl_gym.toolkit.posterior.scales import (
+    constant_of,
+    revenue_trend,
+    unit_slopes,
+    with_trade_offs,
+)
 
 #: How many coefficients the first guesses at `slopes` and `trend` are worth.
 SLOPES_WEIGHT, TREND_WEIGHT = 4.0, 1.0
@@ -25,6 +30,7 @@ class Guesses(NamedTuple):
 
     slopes: float = 0.8  #: the variance of utilities across items that the features explain
     per_feature: float = 0.0  #: or this for each feature, up to 1 in all, if that is more
+    trade_offs: bool = False  #: whether features that go together may have slopes that cancel
     trend: float = 0.16  #: the further variance that goes with revenue, as far as they tell it
     #: An item that is 1% dearer sells this many percent less. Were it 0, a very dear item would be
     #: expected to earn so much that no number of refusals could rule it out.
@@ -94,6 +100,7 @@ class Prior:
         """Take the features' units from these rows. The learned variances stay."""
         constant, padding = constant_of(rows), self._padding
         root, self._varying = unit_slopes(rows, constant)
+        root = with_trade_offs(root, rows) if self.guesses.trade_offs else root
         trend, dispersion = revenue_trend(rows, revenues)
         self._constant = padding @ constant
         self._slopes.root, self._trend.root = padding @ root, padding @ trend[:, None]

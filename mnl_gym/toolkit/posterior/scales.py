@@ -1,8 +1,14 @@
-"""What a catalogue says of its features: their intercept, offsets, units and tie to revenue."""
+"""What a catalogue says of its features: their intercept, units, skew and ties to each other."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from mnl_gym.model.arrays import Floats
+
+#: A feature with this many values is skewed if it correlates less than this with its normal scores.
+MANY_VALUES, SKEWED = 10, 0.9
+#: Whitening adds this to the variance in each direction, so that near copies are not pulled apart.
+LEAST_VARIANCE = 0.1
 
 
 def unit_slopes(rows: Floats, constant: Floats) -> tuple[Floats, int]:
@@ -22,6 +28,37 @@ def unit_slopes(rows: Floats, constant: Floats) -> tuple[Floats, int]:
     scale = np.where(varies, np.maximum(deviation, steps / 2), _sizes(rows))
     root = np.diag(1 / scale) / np.sqrt(np.sum(varies * (deviation / scale) ** 2) or 1.0)
     return root - np.outer(constant, centre @ root), int(varies.sum())
+
+
+def with_trade_offs(root: Floats, rows: Floats) -> Floats:
+    """`root`, with more room for the slopes of features that go together.
+
+    Better items cost more, so large slopes on price and quality may nearly cancel. The features are
+    whitened, so that what differs between them matters about as much as what they share.
+    """
+    scores = rows @ root
+    varies = np.ptp(scores, axis=0) > 1e-9
+    scores = (scores - scores.mean(axis=0))[:, varies]
+    scores /= np.linalg.norm(scores, axis=0)
+    variances, axes = np.linalg.eigh(scores.T @ scores)
+    stretch = np.sqrt((1 + LEAST_VARIANCE) / (variances + LEAST_VARIANCE))
+    wider = root.copy()
+    wider[:, varies] = root[:, varies] @ (axes * stretch) @ axes.T
+    return wider
+
+
+def ranks_of_skewed(rows: Floats) -> list[Floats]:
+    """Normal scores for each skewed feature, such as a count of reviews.
+
+    Its few largest values would otherwise set its slope, and hide what it says of the other items.
+    """
+    found = []
+    for feature in rows.T:
+        values, places, counts = np.unique(feature, return_inverse=True, return_counts=True)
+        scores = ndtri((counts.cumsum() - counts / 2) / len(feature))[places]
+        if len(values) >= MANY_VALUES and np.corrcoef(feature, scores)[0, 1] < SKEWED:
+            found.append(scores)
+    return found
 
 
 def revenue_trend(rows: Floats, revenues: Floats | None) -> tuple[Floats, float]:

@@ -12,7 +12,7 @@ from mnl_gym.toolkit.posterior.crowding import kinds_of, log_shares
 from mnl_gym.toolkit.posterior.evidence import Evidence
 from mnl_gym.toolkit.posterior.novelty import Debuts
 from mnl_gym.toolkit.posterior.prior import Extra
-from mnl_gym.toolkit.posterior.scales import centring
+from mnl_gym.toolkit.posterior.scales import centring, ranks_of_skewed
 
 #: Items that earn less than this share of the median are all taken to be equally cheap.
 CHEAP = 0.4
@@ -22,6 +22,7 @@ LUXURY = Extra(mean=0.0, variance=0.6)
 #: At a coefficient of -1, every item would earn alike.
 DEARNESS = Extra(mean=-0.8, variance=0.6)
 NOVELTY = Extra(mean=0.0, variance=0.15)
+RANK = Extra(mean=0.0, variance=0.08, weight=1.0)
 GROUP = Extra(mean=0.0, variance=0.15, weight=1.0)
 CROWDING = Extra(mean=0.0, variance=0.05, weight=1.0)
 #: Time grows with the square of the number of terms, so more groups than this get none.
@@ -34,9 +35,10 @@ class Terms:
 
     - Dearness, the log of an item's revenue over the median. So dear items can fail together even
       if no feature tells their price, and do not drag the others down with them.
-    - If asked for, novelty, which fades once an item has been shown.
+    - Novelty, which fades once an item has been shown.
     - If there are luxuries, the part of their dearness that makes them so. Ordinary items that sell
       at any price must not vouch for them.
+    - For each skewed feature, the items' ranks by it.
     - One for each group. A product's prices, or a brand's items, then share what is learned.
     - If items come in kinds, the log of an offered item's share of its kind. It is 0 when alone.
 
@@ -46,6 +48,7 @@ class Terms:
         groups: `(N,)` each item's label, or None.
         crowding: whether to look for kinds.
         novelty: whether to have that column.
+        ranks: whether to have those columns.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class Terms:
         groups: Sequence[Hashable] | None,
         crowding: bool,
         novelty: bool,
+        ranks: bool,
     ) -> None:
         n, self.dim = features.shape
         shared = [group for group, size in Counter(groups).items() if size > 1]
@@ -62,18 +66,20 @@ class Terms:
         self.kinds = kinds_of(features) if crowding else np.zeros(0, np.int64)
         self._typical = np.median(revenues[revenues > 0]) if revenues.any() else 1.0
         luxury = np.log(np.maximum(revenues / (LUXURIOUS * self._typical), 1.0))
-        fixed = [luxury] if luxury.any() else []
+        luxuries = [luxury] if luxury.any() else []
+        ranked = ranks_of_skewed(features) if ranks else []
         #: The prior of each column after the features, and how many columns it has.
         self.extras = [
             (DEARNESS, 1),
             (NOVELTY, int(novelty)),
-            (LUXURY, len(fixed)),
+            (LUXURY, len(luxuries)),
+            (RANK, len(ranked)),
             (GROUP, len(shared)),
             (CROWDING, min(len(self.kinds), 1)),
         ]
         self._own = np.zeros((n, sum(count for _, count in self.extras)))
-        fixed += [np.array([own == group for own in groups or ()]) for group in shared]
-        for column, values in enumerate(fixed, start=1 + novelty):
+        members = [np.array([own == group for own in groups or ()]) for group in shared]
+        for column, values in enumerate(luxuries + ranked + members, start=1 + novelty):
             self._own[:, column] = values
         self._debuts, self._seen = Debuts(n) if novelty else None, 0
         self.note(revenues)
