@@ -4,7 +4,8 @@ import numpy as np
 
 import mnl_gym
 from mnl_gym.envs.tasks.task import Keywords, intercept_for
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.arrays import Floats
+from mnl_gym.model.nested import NestedLogit
 
 HORIZON = 20_000
 
@@ -21,111 +22,113 @@ def shop(
 
 
 def draws(seed: int, family: int) -> np.random.Generator:
-    return np.random.default_rng([seed, 123, family])
+    return np.random.default_rng([seed, 124, family])
 
 
-def cereals(seed: int) -> Keywords:
-    """85 boxes of five brands, weighed in grams, and 42% of the visitors buy."""
-    grams, brands = (g := draws(seed, 0)).choice([300, 375, 500, 750], 85), g.integers(5, size=85)
-    prices = ((1 + grams / 200) * (0.8 + 0.12 * brands) * g.lognormal(0, 0.12, 85)).round(2)
-    tastes = -g.uniform(0.4, 0.8), g.normal(0.002, 0.0005), g.normal(0.2 * np.arange(5), 0.35)
-    return shop(prices, (prices, grams, np.eye(5)[brands]), tastes, g.normal(0, 0.45, 85), 0.42, 10)
+def tyres(seed: int) -> Keywords:
+    """55 tyres in three tiers, whose labels tell nearly all. A sale earns its margin."""
+    tiers, grip = (g := draws(seed, 0)).integers(3, size=55), g.integers(1, 6, 55)
+    prices = ((65 + 30 * tiers + 5 * grip) * g.lognormal(0, 0.14, 55)).round()
+    columns = prices, grip, g.integers(67, 74, 55), np.eye(3)[tiers][:, 1:]
+    tastes = -g.uniform(0.02, 0.035), g.normal([0.22, -0.04], 0.05), g.normal([0.5, 1], 0.25)
+    margins = (prices * g.uniform(0.18, 0.3, 55)).round(2)
+    return shop(margins, columns, tastes, g.normal(0, 0.18, 55), 0.12, 5)
 
 
-def books(seed: int) -> Keywords:
-    """480 titles in eight genres, with bestsellers that the features hardly foretell."""
-    hardback, appeal = (g := draws(seed, 1)).random(480) < 0.3, g.gumbel(0, 0.6, 480)
-    prices, genres = g.integers(8, 19, 480) + 11 * hardback + 0.99, g.integers(8, size=480)
-    columns = prices, hardback, g.poisson(g.lognormal(3 + 0.6 * appeal, 1)), np.eye(8)[genres]
-    tastes = -g.uniform(0.04, 0.09), g.normal(0.2, 0.2), 0.0, g.normal(0, 0.3, 8)
-    return shop(prices, columns, tastes, appeal, 0.09, 8)
+def posters(seed: int) -> Keywords:
+    """500 prints in three sizes and ten themes, which sell mostly by how they look."""
+    cm, framed = (g := draws(seed, 1)).choice([40, 70, 100], 500), g.random(500) < 0.25
+    prices = ((6 + 0.25 * cm) * (1 + 0.8 * framed) * g.lognormal(0, 0.15, 500)).round() - 0.05
+    columns = prices, cm, framed, np.eye(10)[g.integers(10, size=500)]
+    tastes = -g.uniform(0.03, 0.06), g.normal([0.005, 0.4], [0.003, 0.2]), g.normal(0, 0.3, 10)
+    return shop(prices, columns, tastes, g.normal(0, 0.75, 500), 0.06, 12)
 
 
-def laptops(seed: int) -> Keywords:
-    """36 models whose specifications tell nearly all. A sale earns its margin, and 2.5% buy."""
-    ram, disk = (g := draws(seed, 2)).choice([8, 16, 32], 36), g.choice([256, 512, 1024], 36)
-    kilos = g.uniform(1, 2.5, 36).round(2)
-    prices = ((650 + 22 * ram + 0.35 * disk - 150 * kilos) * g.lognormal(0, 0.15, 36)).round()
-    tastes = tuple(np.array([-0.003, 0.05, 0.0008, -0.6]) * g.lognormal(0, 0.25, 4))
-    margins = (prices * g.uniform(0.07, 0.16, 36)).round(2)
-    return shop(margins, (prices, ram, disk, kilos), tastes, g.normal(0, 0.15, 36), 0.025, 4)
+def vitamins(seed: int) -> Keywords:
+    """130 jars with a count of tablets, stars and an own label that earns a wider margin."""
+    count, own = (g := draws(seed, 2)).choice([30, 60, 90, 180], 130), g.random(130) < 0.25
+    prices = (1.6 * count**0.55 * (1 - 0.3 * own) * g.lognormal(0, 0.35, 130)).round(2)
+    columns = np.log(prices), count, (3 + 2 * g.beta(5, 2.5, 130)).round(1), own
+    tastes = -g.uniform(1, 1.7), g.normal([0.004, 0.7, -0.25], [0.0015, 0.2, 0.2])
+    margins = (prices * (0.35 + 0.2 * own)).round(2)
+    return shop(margins, columns, tastes, g.normal(0, 0.4, 130), 0.24, 8)
 
 
-def hardware(seed: int) -> Keywords:
-    """260 tools from about $2 to $200, with a log price, two flags and room for 15."""
-    prices, flags = (g := draws(seed, 3)).lognormal(3, 0.9, 260).round(2), g.random((260, 2)) < 0.3
-    tastes = -g.uniform(0.9, 1.6), g.normal([0.5, -0.3], 0.25)
-    return shop(prices, (np.log(prices), flags), tastes, g.normal(0, 0.35, 260), 0.28, 15)
+def insurance(seed: int) -> Keywords:
+    """12 travel policies with an excess and cover in dollars, of which a quote shows 3."""
+    excess, cover = (g := draws(seed, 3)).choice([0, 100, 250], 12), g.integers(2, 11, 12) * 1_000
+    prices = ((45 + 0.006 * cover - 0.08 * excess) * g.lognormal(0, 0.25, 12)).round(2)
+    tastes = tuple(np.array([-0.03, -0.003, 0.00012]) * g.lognormal(0, 0.25, 3))
+    return shop(prices, (prices, excess, cover), tastes, g.normal(0, 0.45, 12), 0.36, 3)
 
 
-def wines(seed: int) -> Keywords:
-    """150 bottles from six regions, whose prices rise with their age and a critic's points."""
-    points, age = (g := draws(seed, 4)).normal(89, 2.5, 150).round(), g.poisson(3, 150)
-    prices = g.lognormal(2.8 + 0.11 * (points - 89) + 0.06 * age, 0.3).round(2)
-    columns = prices, points, age, np.eye(6)[g.integers(6, size=150)][:, 1:]
-    tastes = -g.uniform(0.04, 0.08), g.uniform(0.08, 0.22), g.normal(0, 0.04), g.normal(0, 0.4, 5)
-    return shop(prices, columns, tastes, g.normal(0, 0.3, 150), 0.14, 7)
+def furniture(seed: int) -> Keywords:
+    """220 pieces of five kinds, from about $50 to $2,000, with days to deliver. 2% buy."""
+    kinds, days = (g := draws(seed, 4)).integers(5, size=220), g.choice([3, 7, 14, 35], 220)
+    prices = (np.array([110, 190, 320, 520, 850])[kinds] * g.lognormal(0, 0.4, 220)).round()
+    columns = np.log(prices), days, g.random(220) < 0.35, np.eye(5)[kinds]
+    tastes = -g.uniform(1, 1.6), g.normal([-0.02, 0.3], [0.006, 0.2])
+    by_kind = g.normal(0.2 * np.arange(5), 0.3)
+    return shop(prices, columns, (*tastes, by_kind), g.normal(0, 0.5, 220), 0.02, 10)
 
 
-def mattresses(seed: int) -> Keywords:
-    """14 models and room for 3. Customers fall into three classes by how they mind the price."""
-    inches, hybrid = (g := draws(seed, 5)).integers(8, 15, 14), g.random(14) < 0.4
-    prices = ((60 * inches + 250 * hybrid) * g.lognormal(0, 0.3, 14)).round()
-    tastes = -g.uniform(0.0015, 0.003), g.normal(0.1, 0.04), g.normal(0.4, 0.3)
-    tilts = np.outer([0.6, 0, -0.6], tastes[0] * (prices - prices.mean()))
-
-    def classes(items: Ints, utilities: Floats, features: Floats) -> Floats:
-        weights = np.exp(utilities[items] + tilts[:, items])
-        return np.array([0.35, 0.45, 0.2]) @ (weights / (1 + weights.sum(axis=1, keepdims=True)))
-
-    made = shop(prices, (prices, inches, hybrid), tastes, g.normal(0, 0.5, 14), 0.05, 3)
-    return made | {"choice_model": classes}
+def car_hire(seed: int) -> Keywords:
+    """32 cars of four classes. Those of one class take bookings mostly from each other."""
+    classes, automatic = (g := draws(seed, 5)).integers(4, size=32), g.random(32) < 0.5
+    prices = ((140 + 55 * classes + 25 * automatic) * g.lognormal(0, 0.2, 32)).round()
+    columns = prices, automatic, g.uniform(6.5, 9.5, 32).round(1), np.eye(4)[classes][:, 1:]
+    tastes = -g.uniform(0.006, 0.012), g.normal(0.25, 0.1, 2), g.normal([0.3, 0.6, 0.8], 0.25)
+    made = shop(prices, columns, tastes, g.normal(0, 0.25, 32), 0.19, 6)
+    return made | {"choice_model": NestedLogit(classes.tolist(), g.uniform(0.55, 0.8))}
 
 
-def clothes(seed: int) -> Keywords:
-    """110 garments of four kinds. As autumn comes, the warm ones gain on the light ones."""
-    kinds, warmth = (g := draws(seed, 6)).integers(4, size=110), g.integers(1, 6, 110)
-    prices = (np.array([25, 45, 55, 85])[kinds] * g.lognormal(0.06 * (warmth - 3), 0.25)).round()
-    columns = prices, warmth, np.eye(4)[kinds]
-    tastes = -g.uniform(0.015, 0.035), 0.0, g.normal([0, 0.2, 0.3, 0.6], 0.3)
-    made = shop(prices, columns, tastes, g.normal(0, 0.55, 110), 0.07, 9)
-    chill = -g.uniform(0.15, 0.35) * np.cos(np.pi * (np.arange(HORIZON) // 200) / 100)
-    return made | {"theta": made["theta"] + np.outer(chill, [-3, 0, 1, 0, 0, 0, 0])}
+def bakery(seed: int) -> Keywords:
+    """20 bakes and room for 5. In each day of 400 visitors, taste turns from savoury to sweet."""
+    grams, sweet = (g := draws(seed, 6)).integers(7, 25, 20) * 10, g.permutation(20) < 11
+    prices = ((1.8 + grams / 90) * g.lognormal(0, 0.22, 20)).round(1)
+    tastes = -g.uniform(0.35, 0.7), g.normal(0.003, 0.0015), g.normal(0, 0.25)
+    made = shop(prices, (prices, grams, sweet), tastes, g.normal(0, 0.6, 20), 0.47, 5)
+    hour = g.uniform(0.5, 1) * np.linspace(-1, 1, 8)[np.arange(HORIZON) % 400 // 50]
+    return made | {"theta": made["theta"] + np.outer(hour, [-0.5, 0, 0, 1])}
 
 
-def pet_food(seed: int) -> Keywords:
-    """42 bags. In each week of 1,250 visitors some are out of stock, and some are advertised."""
-    kilos, premium = (g := draws(seed, 7)).choice([2, 4, 7, 12], 42), g.random(42) < 0.4
-    prices = (7 * kilos**0.75 * (1 + 0.5 * premium) * g.lognormal(0, 0.15, 42)).round(2)
-    tastes = -g.uniform(0.04, 0.07), g.normal(0.1, 0.04), g.normal(0.6, 0.25)
-    made = shop(prices, (prices, kilos, premium), tastes, g.normal(0, 0.4, 42), 0.33, 5)
-    out, adverts = (g.random((2, HORIZON // 1_250, 42)) < 0.08).repeat(1_250, axis=1)
-    return made | {"item_effects": made["item_effects"] + 0.6 * adverts, "available": ~out}
+def video_games(seed: int) -> Keywords:
+    """90 games, a third of which come out during the run, to a buzz that then fades."""
+    score, sequel = (g := draws(seed, 7)).normal(76, 8, 90).clip(50, 97).round(), g.random(90) < 0.3
+    prices = g.choice([15, 20, 30, 40, 60, 70], 90) - 0.01
+    tastes = -g.uniform(0.015, 0.035), g.uniform(0.03, 0.07), g.normal(0.35, 0.2)
+    made = shop(prices, (prices, score, sequel), tastes, g.normal(0, 0.55, 90), 0.08, 6)
+    age = (np.arange(HORIZON) // 500)[:, None] - g.integers(-80, 40, 90)
+    buzz = g.uniform(0.3, 1.2, 90) * np.exp(-age.clip(0) / 8)
+    return made | {"item_effects": made["item_effects"] + buzz, "available": age >= 0}
 
 
-def cosmetics(seed: int) -> Keywords:
-    """70 products with stars and three flags, each of which drifts in and out of fashion."""
-    prices, stars = (g := draws(seed, 8)).gamma(5, 4, 70).round() + 3.5, 5 - g.gamma(4, 0.17, 70)
-    columns = prices, stars.round(1), g.random((70, 3)) < [0.15, 0.3, 0.5]
-    tastes = -g.uniform(0.03, 0.07), g.uniform(0.4, 1), g.normal(0.15, 0.3, 3)
-    made = shop(prices, columns, tastes, g.normal(0, 0.5, 70), 0.11, 6)
-    fashion = g.normal(0, 0.06, (HORIZON // 250, 70)).cumsum(axis=0).repeat(250, axis=0)
-    return made | {"item_effects": made["item_effects"] + fashion}
+def toys(seed: int) -> Keywords:
+    """320 toys. As the holidays near, more visitors buy and they mind the price less."""
+    prices, licensed = (g := draws(seed, 8)).lognormal(3.2, 0.6, 320).round(2), g.random(320) < 0.3
+    columns = prices, licensed, g.normal(4.3, 0.35, 320).clip(3, 5).round(1), g.integers(1, 13, 320)
+    tastes = -g.uniform(0.025, 0.05), g.normal([0.45, 0.7, 0], [0.2, 0.2, 0.03])
+    made = shop(prices, columns, tastes, g.normal(0, 0.45, 320), 0.1, 16)
+    rush = ((np.arange(HORIZON) // 500 - g.integers(15, 25)) / 12).clip(0, 1)
+    change = [g.uniform(0.2, 0.5), -g.uniform(0.15, 0.35) * tastes[0], 0, 0, 0]
+    return made | {"theta": made["theta"] + np.outer(rush, change)}
 
 
-def takeaway(seed: int) -> Keywords:
-    """A menu of 24 dishes with calories and two flags, and about half of the visitors order."""
-    calories, flags = (g := draws(seed, 9)).integers(35, 120, 24) * 10, g.random((24, 2)) < 0.35
-    prices = ((6 + calories / 130) * g.lognormal(0, 0.2, 24)).round(1)
-    tastes = -g.uniform(0.12, 0.28), g.normal(0.0008, 0.0005), g.normal(-0.2, 0.35, 2)
-    return shop(prices, (prices, calories, flags), tastes, g.normal(0, 0.7, 24), 0.48, 4)
+def plants(seed: int) -> Keywords:
+    """64 potted plants with a height and two flags. Demand follows each week's weather."""
+    cm, flags = (g := draws(seed, 9)).gamma(4, 11, 64).round() + 10, g.random((64, 2)) < 0.4
+    prices = ((4 + 0.35 * cm) * g.lognormal(0, 0.25, 64)).round() - 0.01
+    tastes = -g.uniform(0.05, 0.1), g.normal(0.012, 0.005), g.normal(0.3, 0.25, 2)
+    made = shop(prices, (prices, cm, flags), tastes, g.normal(0, 0.35, 64), 0.3, 7)
+    weather = g.normal(0, 0.3, HORIZON // 1_000).repeat(1_000)
+    return made | {"theta": made["theta"] + np.outer(weather, [1, 0, 0, 0.5, 0])}
 
 
 def register_families() -> list[str]:
     """Make each family a task, and return their names."""
     families = (
-        *(cereals, books, laptops, hardware, wines),
-        *(mattresses, clothes, pet_food, cosmetics, takeaway),
+        *(tyres, posters, vitamins, insurance, furniture),
+        *(car_hire, bakery, video_games, toys, plants),
     )
     names = [f"{family.__name__.replace('_', '-')}-v1" for family in families]
     for name, family in zip(names, families, strict=True):
