@@ -171,15 +171,28 @@ def test_only_skewed_features_get_ranks_whatever_their_units():
     np.testing.assert_allclose(found, [expected, -expected], atol=1e-9)
 
 
-def test_trade_offs_widen_only_what_differs_between_related_features():
-    price, gap, other = np.linalg.qr(np.vander(np.linspace(-1, 1, 50), 4, True))[0].T[1:]
-    rows = np.column_stack((np.ones(50), price, 0.9 * price + 0.19**0.5 * gap, other))
+@pytest.mark.parametrize("outlier", [0.0, 1e3])
+def test_trade_offs_widen_only_what_differs_between_related_features(outlier):
+    price, gap, other = np.random.default_rng(0).normal(size=(3, 20_000))
+    rows = np.column_stack((np.ones(20_000), price, 0.9 * price + 0.19**0.5 * gap, other))
+    rows[0, 1:] = outlier
     root = with_trade_offs(np.eye(4), rows)
-    for slopes, variance in [([1, 0, 0, 0], 1), ([0, 1, -1, 0], 0.1), ([0, 1, 1, 0], 1.9)]:
-        np.testing.assert_allclose(
-            root @ root.T @ slopes, 1.1 / (variance + 0.1) * np.array(slopes), atol=1e-12
-        )
-    np.testing.assert_allclose(root[3], [0, 0, 0, 1], atol=1e-12)
+    slopes = np.array([[1, 0, 0, 0], [0, 1, -1, 0], [0, 1, 1, 0], [0, 0, 0, 1]])
+    widened = np.sum((slopes @ root) ** 2, axis=1) / np.sum(slopes**2, axis=1)
+    np.testing.assert_allclose(widened, 1.1 / (np.array([1, 0.1, 1.9, 1]) + 0.1), rtol=0.25)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_item_that_is_vast_in_two_features_breaks_nothing(seed):
+    rng = np.random.default_rng(seed)
+    features = np.column_stack((np.ones(60), rng.normal(size=(60, 3))))
+    features[0, 1:3] = 1e9
+    posterior = Posterior(features, np.ones(60), 0.0)
+    for _ in range(25):
+        items = rng.random((10, 60)).argsort(axis=1)[:, :4].ravel()
+        slots = rng.integers(12, size=10)
+        posterior.add(customers(items, features[items], np.full(10, 4), slots, 0.0))
+    assert np.isfinite(posterior.theta).all()
 
 
 def test_kinds_are_the_items_that_agree_in_every_flag():

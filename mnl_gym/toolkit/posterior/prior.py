@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from mnl_gym.model.arrays import Floats
 from mnl_gym.toolkit.posterior.laplace import Curvature, Gaussian, spread_evidence
@@ -122,7 +123,8 @@ class Prior:
         self.spread = self._mean_spread(
             spread_evidence(curvature, self.precision, on_theta, on_effects, EFFECT_SIZES**2)
         )
-        inverse = np.linalg.inv(shape[0])[:, :-1] @ self.precision
+        padded = np.pad(self.precision, ((0, 1), (0, 0)))
+        inverse = solve_triangular(shape[0], padded, lower=True, check_finite=False)
         resolved = self.precision - inverse.T @ inverse
         pull = self.precision @ (theta - self.mean)
         for part in self._parts:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from mnl_gym.model.arrays import Floats
+from mnl_gym.model.arrays import Bools, Floats
 
 #: A feature with this many values is skewed if it correlates less than this with its normal scores.
 MANY_VALUES, SKEWED = 10, 0.9
@@ -20,9 +20,7 @@ def unit_slopes(rows: Floats, constant: Floats) -> tuple[Floats, int]:
     gaps = np.abs(rows - np.median(rows, axis=0) * constant.any())
     steps = np.array([np.median(gap[gap > 0]) if gap.any() else np.inf for gap in gaps.T])
     varies = np.isfinite(steps)
-    # A few far items must not set the scale, or the prior would call all the others alike.
-    distance = np.sum((gaps / steps) ** 2, axis=1)
-    usual = rows[distance <= np.quantile(distance, 0.9)]
+    usual = rows[_usual(gaps / steps)]
     centre = usual.mean(axis=0) * constant.any()
     deviation = np.sqrt(np.mean((usual - centre) ** 2, axis=0))
     scale = np.where(varies, np.maximum(deviation, steps / 2), _sizes(rows))
@@ -37,6 +35,7 @@ def with_trade_offs(root: Floats, rows: Floats) -> Floats:
     whitened, so that what differs between them matters about as much as what they share.
     """
     scores = rows @ root
+    scores = scores[_usual(scores - np.median(scores, axis=0))]
     varies = np.ptp(scores, axis=0) > 1e-9
     scores = (scores - scores.mean(axis=0))[:, varies]
     scores /= np.linalg.norm(scores, axis=0)
@@ -97,6 +96,12 @@ def likeness(first: Floats, second: Floats) -> float:
     varies = (np.ptp(first, axis=0) > 0) & (np.ptp(second, axis=0) > 0)
     sizes = np.sqrt(np.sum(a**2, axis=0) * np.sum(b**2, axis=0))
     return float(np.mean(np.sum(a * b, axis=0)[varies] / sizes[varies])) if varies.any() else 1.0
+
+
+def _usual(gaps: Floats) -> Bools:
+    """Leaves out a few far items, beside which all the others would look alike."""
+    distance = np.sum(gaps**2, axis=1)
+    return np.asarray(distance <= np.quantile(distance, 0.9))
 
 
 def _nearest(rows: Floats, utilities: Floats) -> Floats:
