@@ -99,7 +99,7 @@ class Terms:
             self._own[:, 1] = self._debuts.novelty(after)
 
     def pardon(self, theta: Floats) -> Floats | float:
-        """What spares unshown items a novelty that harms. They could never outgrow it otherwise."""
+        """Undoes a harmful novelty for unshown items, which would never get to outgrow it."""
         if not self._debuts:
             return 0.0
         return np.where(self._debuts.unshown, max(-theta[self.dim + 1], 0.0) * self._own[:, 1], 0.0)
