@@ -48,6 +48,8 @@ def main() -> None:
     try:
         with _own_output():
             app()
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        sys.exit(1)
     except (ValueError, OSError) as error:
         print(f"mnl-gym: {error}", file=sys.stderr)
         sys.exit(2)

@@ -198,6 +198,14 @@ def program(*arguments, **variables):
     return subprocess.run(line, capture_output=True, env=os.environ | variables)
 
 
+def test_a_reader_that_stops_early_is_no_error_to_report():
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = [sys.executable, "-m", "mnl_gym.cli", "--version"]
+    with open(writer, "wb") as output:
+        assert subprocess.run(line, stdout=output, stderr=subprocess.PIPE).stderr == b""
+
+
 def test_no_agent_can_end_the_command_or_break_its_json(tmp_path):
     top = "import atexit, os\nos.write(1, b'loading')\natexit.register(print, 'leaving')"
     noisy = write_agent(tmp_path / "noisy.py", top=top, build="os.system('echo building')")
