@@ -110,11 +110,9 @@ class Replay:
     def _frequencies(self) -> Floats:
         """`(n,)` how often the logged offer was made, to visitors like this one if they differ."""
         kinds, visits, chances = self._offers.kinds, self._log.data.visits, self._log.propensities
-        if chances is not None:
-            used, usual = np.isin(kinds, self._kinds), np.zeros(len(self._offers.visits))
-            usual[kinds] = chances
-            if not np.allclose(chances[used], usual[kinds[used]], rtol=1e-6, atol=0):
-                raise NoSupport("an offer's propensity changes from visit to visit")
+        used = np.isin(kinds, self._kinds)
+        if chances is not None and not self._offers.agree(chances)[used].all():
+            raise NoSupport("an offer's propensity changes from visit to visit")
         matches = np.count_nonzero(self._agreement) // len(self._kinds)
         alike = self._outlook.crowd.reduced(int(np.clip(matches // 20, 1, 32))).of_situation
         cells = np.unique(kinds * (alike.max() + 1) + alike, return_inverse=True)[1]

@@ -40,11 +40,9 @@ def _randomised(exam: Examination) -> bool:
     """Whether the propensities show that every visitor had the same chance of each offer."""
     if (chances := exam.log.propensities) is None:
         return False
-    kinds, by_offer = exam.offers.kinds, np.zeros(len(exam.offers.visits))
-    by_offer[kinds] = chances
     # Where offers seldom repeat, equal propensities for equal offers prove little.
-    telling = len(by_offer) <= len(kinds) / 2 or len(np.unique(chances)) <= 10
-    return telling and bool(np.allclose(chances, by_offer[kinds], rtol=1e-6, atol=0))
+    telling = len(exam.offers.visits) <= len(chances) / 2 or len(np.unique(chances)) <= 10
+    return telling and bool(exam.offers.agree(chances).all())
 
 
 def _scheduled(exam: Examination) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.model.arrays import Ints
+from mnl_gym.model.arrays import Bools, Floats, Ints
 from mnl_gym.model.seeds import stream
 
 
@@ -30,6 +30,10 @@ class Offers:
         total = self._keys[items].sum()
         at = min(int(np.searchsorted(self._sums, total)), len(self._sums) - 1)
         return at if self._sums[at] == total and self.visits[at] > 0 else -1
+
+    def agree(self, values: Floats) -> Bools:
+        """`(n,)` whether each situation has the same value as the first one with its offer."""
+        return np.isclose(values, values[self._first][self.kinds], rtol=1e-6, atol=0)
 
     def items(self, kind: int) -> Ints:
         """The sorted items of one offer."""
