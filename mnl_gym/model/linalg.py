@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mnl_gym.model.arrays import Floats
-from mnl_gym.model.jit import kernel, summing_kernel
+from mnl_gym.model.jit import kernel, lean_kernel, summing_kernel
 
 _BLOCK = 128
 
@@ -29,12 +29,11 @@ def matvec(matrix: Floats, vector: Floats) -> Floats:
     return out
 
 
-@kernel
+@lean_kernel
 def add_scaled(target: Floats, scale: float, other: Floats) -> None:
     """`target += scale * other`, for contiguous arrays of one shape."""
-    flat, source = target.reshape(target.size), other.reshape(other.size)
-    for k in range(len(flat)):
-        flat[k] += scale * source[k]
+    for k in range(target.size):
+        target.flat[k] += scale * other.flat[k]
 
 
 @kernel
