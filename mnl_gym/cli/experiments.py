@@ -5,6 +5,7 @@ import re
 import sys
 import textwrap
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,12 +64,10 @@ class _BareSuite(TyperCommand):
     """Lets `--suite` stand alone, for `--suite all`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        following = [*args[1:], "-"]
-        bare = [
-            arg == "--suite" and after[:1] == "-"
-            for arg, after in zip(args, following, strict=False)
+        spelt = [
+            "--suite=all" if arg == "--suite" and after.startswith("-") else arg
+            for arg, after in pairwise([*args, "-"])
         ]
-        spelt = ["--suite=all" if alone else arg for arg, alone in zip(args, bare, strict=True)]
         return super().parse_args(ctx, spelt)
 
 
@@ -119,7 +118,7 @@ def compare(
     Repeat --env, --task, --agent, --set and --sweep as needed.
     """
     from mnl_gym.envs.tasks import SUITES
-    from mnl_gym.experiments.notation import parse_seeds, parse_value, parse_values, split_pair
+    from mnl_gym.experiments.notation import parse_grid, parse_seeds, parse_value, split_pair
     from mnl_gym.experiments.sweep_file import read_sweep_file
 
     if suite is not None and suite not in SUITES:
@@ -139,9 +138,7 @@ def compare(
     plan |= read_sweep_file(file) if file else {}
     plan |= {key: value for key, value in flags.items() if value is not None}
     fixed = {key: parse_value(text) for key, text in map(split_pair, settings or [])}
-    swept: dict[str, list[Any]] = {}
-    for key, text in map(split_pair, sweep or []):
-        swept.setdefault(key, []).extend(parse_values(text))
+    swept = parse_grid(sweep or [])
     plan["settings"] = {k: v for k, v in plan["settings"].items() if k not in swept} | fixed
     plan["sweep"] = {k: v for k, v in plan["sweep"].items() if k not in fixed} | swept
     if not plan.get("agents"):

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+from mnl_gym.cli.experiments import AsJson
 from mnl_gym.cli.log_options import read_json, reads_log, text
 
 app = typer.Typer()
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Level = Annotated[float, typer.Option(help="The intervals' confidence level.")]
 Margin = Annotated[str | None, text("The catalogue's revenues, if not under --revenue's name.")]
 Rate = Annotated[
@@ -42,7 +42,7 @@ def fit(
         Path | None, text("Print only a probability for each row of this table.", "FILE")
     ] = None,
     no_purchase_rate: Rate = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Fit a multinomial logit to a log, check it, and score or predict with it."""
     import mnl_gym
@@ -95,7 +95,7 @@ def recommend(
     agent: Annotated[str | None, text("Another offline agent to choose with.", "NAME")] = None,
     level: Level = 0.95,
     plot: Annotated[Path | None, text("Draw the result, as .png, .svg or .pdf.", "FILE")] = None,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Recommend an assortment from a log, and say how sure that is."""
     import mnl_gym
@@ -138,7 +138,7 @@ def evaluate(
     no_purchase_rate: Rate = None,
     item_effects: Effects = True,
     level: Level = 0.95,
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Estimate from a log what an assortment or a policy would earn."""
     import mnl_gym
@@ -178,7 +178,10 @@ def _rule(flag: str, parts: list[str] | None, number: Callable[[str], float]) ->
             raise ValueError(
                 f"{flag} names {column!r} twice; give one number, or one for each value"
             )
-        rule[column] = rule.get(column, {}) | {value: limit} if colon else limit
+        if colon:
+            rule.setdefault(column, {})[value] = limit
+        else:
+            rule[column] = limit
     return rule
 
 

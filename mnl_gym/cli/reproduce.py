@@ -34,7 +34,7 @@ def reproduce(
 ) -> None:
     """Recompute a table of Han, Blanchet and Zhou, or measure a claim of Lee and Oh's slides."""
     from mnl_gym.experiments import paper
-    from mnl_gym.experiments.tune import AgentFailed
+    from mnl_gym.experiments.row import AgentFailed
 
     check_files(agent)
     own = any(":" in name for name in agent or [])  # a user's agent may end its process

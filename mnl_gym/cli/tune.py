@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from mnl_gym.cli.display import progress_bar
-from mnl_gym.cli.experiments import check_files
+from mnl_gym.cli.experiments import AsJson, check_files, find_modules_here
 
 app = typer.Typer()
 
@@ -30,15 +30,16 @@ def tune(
     ] = True,
     jobs: Annotated[int, typer.Option(help="Processes.")] = 1,
     out: Annotated[Path | None, typer.Option(help="Store runs here, to resume.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Search an agent's options, with the budget that every built-in agent had."""
-    from mnl_gym.experiments.notation import parse_values, spell, split_pair
-    from mnl_gym.experiments.tune import AgentFailed
+    from mnl_gym.experiments.notation import parse_grid, spell
+    from mnl_gym.experiments.row import AgentFailed
     from mnl_gym.experiments.tune import tune as search
 
     check_files(agents)
-    values = {key: parse_values(text) for key, text in map(split_pair, grid or [])}
+    find_modules_here(task)
+    values = parse_grid(grid or [])
     found = {}
     for name in agents or _tunable():
         try:

@@ -1,5 +1,7 @@
 """From an action to the offer that a customer sees."""
 
+from itertools import combinations
+
 import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
@@ -29,6 +31,13 @@ def as_items(action: ArrayLike, problem: Problem) -> Ints:
     if kind == "f" and not ((array == np.floor(array)) & (abs(array) <= problem.n_items)).all():
         raise bad_action(action, problem)
     return array.astype(np.int64)
+
+
+def every_action(n_items: int, capacity: int) -> Ints:
+    """Each offer as a row, padded with `n_items`, from the smallest offers to the largest."""
+    offers = (s for size in range(capacity + 1) for s in combinations(range(n_items), size))
+    padded = (s + (n_items,) * (capacity - len(s)) for s in offers)
+    return np.fromiter(padded, np.dtype((np.int64, (capacity,))))
 
 
 def bad_action(action: object, problem: Problem) -> ValueError:

@@ -1,11 +1,11 @@
 """Customers who follow a user's `choice_model`."""
 
 import math
-from itertools import accumulate, combinations
+from itertools import accumulate
 
 import numpy as np
 
-from mnl_gym.envs.actions import INVALID, lay_out
+from mnl_gym.envs.actions import INVALID, every_action, lay_out
 from mnl_gym.envs.customers import LogitClasses
 from mnl_gym.envs.instance import Instance
 from mnl_gym.envs.schedules import Schedule
@@ -91,11 +91,10 @@ class ModelledCustomers(LogitClasses):
         n = len(self.features)
         inputs = (capacity, self.features.tobytes(), self.utilities.tobytes())
         if self._table is None or self._table[0] != inputs:
-            every = [s for size in range(capacity + 1) for s in combinations(range(n), size)]
-            offers, chances = np.full((len(every), capacity), n), np.zeros((len(every), capacity))
-            for row, offer in enumerate(every):
-                offers[row, : len(offer)] = offer
-                chances[row, : len(offer)] = self._chances(offers[row, : len(offer)])
+            offers = every_action(n, capacity)
+            chances = np.zeros(offers.shape)
+            for row, size in enumerate((offers < n).sum(axis=1)):
+                chances[row, :size] = self._chances(offers[row, :size])
             self._table = inputs, offers, chances
         return self._table[1:]
 

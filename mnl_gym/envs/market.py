@@ -225,11 +225,10 @@ class Market(gym.Env[Observation, ArrayLike]):
         regret = self.best_revenue - value
         if not regret >= 0.0:  # negative or NaN
             # With stock the benchmark is an average over rounds, which one round may beat.
-            floor = -ROUNDING * value if self.supply.stock is None else -math.inf
-            if not regret >= floor:
+            stocked = self.supply.stock is not None
+            if math.isnan(regret) or not (stocked or regret >= -ROUNDING * value):
                 raise wrong_benchmark(value, self.best_revenue)
-            if self.supply.stock is None:
-                regret = 0.0
+            regret = regret if stocked else 0.0
         self.round += 1
         self.cumulative_regret += regret
         return {

@@ -85,8 +85,9 @@ class Called:
                     "does not set the sizes, so give any others as n_items and dim"
                 )
         largest = _largest_row(values.reshape(len(values), -1), name == "revenues")
-        if not largest <= self._bound:
+        if math.isnan(largest):  # `floats` raises, and says what is wrong with which value
             floats(f"{name} in round {t}", values, len(shape), nonnegative=name == "revenues")
+        if not largest <= self._bound:
             keyword = "revenue_bound" if name == "revenues" else "feature_bound"
             raise ValueError(
                 f"{name} in round {t} reach {largest:g}; raise {keyword}, which is {self._bound:g}"

@@ -76,9 +76,11 @@ def compare(
     if processes == 1 and not isolate and limit is None:
         processes = 0
     store = None if out is None else Store(out)
-    envs, agents = listed(envs), agents if isinstance(agents, Mapping) else listed(agents)
+    envs = listed(envs)
+    agents = agents if isinstance(agents, Mapping) else listed(agents)
     with fresh_files(), closing(Worker()) as first:
-        if child := first if processes or scheduler else None:
+        child = first if processes or scheduler else None
+        if child:
             rehearse_imports(child, envs)
             rehearse_imports(child, agents.values() if isinstance(agents, Mapping) else agents)
         scenarios = read_scenarios(envs, settings or {}, sweep or {}, batch)

@@ -4,7 +4,7 @@ import ast
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,13 +54,13 @@ def printable(text: str) -> str:
 
 def parse_named(text: str) -> tuple[str, dict[str, Any]]:
     """`ucb-mnl[radius=2,refit=every]` as a name and its keywords."""
-    start = text.find("[", max(0, text.find(".py:")))  # a file's path may hold brackets
-    if start < 0:
+    opening = re.search(r"\[(?![^\[\]]*\].*\.py:)", text)  # but not of a pair in a file's path
+    if not opening:
         return text.strip(), {}
     if not text.endswith("]"):
         raise ValueError(f"{text!r} lacks a closing bracket; write name[key=value,key=value]")
-    pairs = map(split_pair, _split(text[start + 1 : -1]))
-    return text[:start].strip(), {key: parse_value(value) for key, value in pairs}
+    pairs = map(split_pair, _split(text[opening.end() : -1]))
+    return text[: opening.start()].strip(), {key: parse_value(value) for key, value in pairs}
 
 
 def split_pair(text: str) -> tuple[str, str]:
@@ -82,6 +82,19 @@ def parse_values(text: str) -> list[Any]:
     return [parse_value(part) for part in _split(text)]
 
 
+def parse_grid(texts: Iterable[str]) -> dict[str, list[Any]]:
+    """Each key's values, from `key=a,b`. A key that comes again adds to them."""
+    grid: dict[str, list[Any]] = {}
+    for key, text in map(split_pair, texts):
+        grid.setdefault(key, []).extend(parse_values(text))
+    return grid
+
+
+def check_values(name: str, values: Any) -> None:
+    if isinstance(values, str) or not isinstance(values, Collection) or len(values) == 0:
+        raise ValueError(f"{name} needs a list of values, not {values!r}")
+
+
 def parse_seeds(text: str) -> int | Sequence[int]:
     """A count `20`, a range `100-119` with both ends, or a list `3,5,8`."""
     if span := re.fullmatch(r"(\d+)-(\d+)", text):
@@ -101,7 +114,10 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     name = getattr(value, "__name__", type(value).__name__)
     if isinstance(value, list | tuple | np.ndarray):
-        array = value if isinstance(value, np.ndarray) else np.array(value, dtype=object)
+        try:
+            array = value if isinstance(value, np.ndarray) else np.array(value, dtype=object)
+        except ValueError:  # it lists arrays of different shapes
+            array = np.fromiter(value, object)
         if array.size <= _SHOWN:
             return [plain(item) for item in value] if array.ndim else plain(array.item())
         name = f"array {'×'.join(map(str, array.shape))}"
@@ -123,7 +139,7 @@ def _split(text: str) -> list[str]:
     for character in text:
         if quote:
             quote = "" if character == quote else quote
-        elif character in "'\"":
+        elif character in "'\"" and not parts[-1][-1:].isalnum():  # not the one in O'Brien
             quote = character
         elif character == "," and depth == 0:
             parts.append("")

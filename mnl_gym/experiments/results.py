@@ -19,6 +19,20 @@ from mnl_gym.experiments.storage.store import Store
 if TYPE_CHECKING:
     import pandas as pd
 
+#: A frame's own columns. A setting that is named like one, or like a measure, gets a prefix.
+_COLUMNS = (
+    "env",
+    "batch",
+    "agent",
+    "options",
+    "label",
+    "seed",
+    "status",
+    "exact",
+    "reason",
+    "round",
+)
+
 
 @dataclass
 class Results:
@@ -137,8 +151,10 @@ class Results:
         import pandas as pd
 
         lines, measures = [], self.measures
+        taken = {*_COLUMNS, *measures}
         for row in self.rows:
-            about = {"env": row.env, "batch": row.batch, **row.settings, "horizon": row.horizon}
+            settings = {f"setting_{k}" if k in taken else k: v for k, v in row.settings.items()}
+            about = {"env": row.env, "batch": row.batch, **settings, "horizon": row.horizon}
             about |= {"agent": row.agent, "options": spell(row.options), "label": row.label}
             for seed, run in sorted(row.outcomes.items()):
                 line = about | {"seed": seed, "status": run.status}

@@ -1,5 +1,6 @@
 """One agent's runs in one scenario."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,10 @@ from mnl_gym.experiments.notation import spell
 from mnl_gym.experiments.outcome import Outcome
 from mnl_gym.experiments.statistics import Interval, estimate
 from mnl_gym.model.arrays import Floats
+
+
+class AgentFailed(RuntimeError):
+    """An agent raised where its runs were needed; the message holds its traceback."""
 
 
 @dataclass(kw_only=True)
@@ -136,3 +141,9 @@ class Row:
 
     def _finished(self) -> list[Outcome]:
         return [self.outcomes[seed] for seed in self.seeds] if self.status == "ok" else []
+
+
+def raise_any_failure(rows: Iterable[Row]) -> None:
+    for row in rows:
+        if row.status == "failed":
+            raise AgentFailed(f"{row.label} failed:\n{row.reason}")

@@ -2,15 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from mnl_gym.agent import Problem, problem_of
-from mnl_gym.envs.tasks import SUITES, TASKS, find_task
-from mnl_gym.experiments.notation import listed, named, numbered, plain, short_name
+from mnl_gym.envs.tasks import SUITES, TASKS, full_name
+from mnl_gym.experiments.notation import check_values, listed, named, numbered, plain, short_name
 from mnl_gym.experiments.run import check_horizon
 from mnl_gym.experiments.trial import Keywords, Maker, Scenario, global_generators
 from mnl_gym.user_files import explain, import_source
@@ -51,8 +51,7 @@ def read_scenarios(
 ) -> list[NamedScenario]:
     """Each environment at each combination of the swept values, without repeats."""
     for key, values in sweep.items():
-        if isinstance(values, str) or not isinstance(values, Iterable) or len(values) == 0:
-            raise ValueError(f"the sweep over {key} needs a list of values, not {values!r}")
+        check_values(f"the sweep over {key}", values)
         if key in settings:
             raise ValueError(f"{key} is both set and swept")
     found: dict[tuple[str, str], NamedScenario] = {}
@@ -65,7 +64,8 @@ def read_scenarios(
             for point in itertools.product(*sweep.values()):
                 keywords = {**implied, **settings, **own, **dict(zip(sweep, point, strict=True))}
                 scenario = Scenario(maker, keywords, batch)
-                found[name, str(plain(keywords))] = NamedScenario(name, scenario)
+                unordered = str(sorted(plain(keywords).items()))
+                found.setdefault((name, unordered), NamedScenario(name, scenario))
                 check_size(len(found))
     if not found:
         raise ValueError("name at least one environment")
@@ -105,14 +105,13 @@ def _find_registered(name: str) -> tuple[str, Maker, Keywords]:
         fixed = {k: v for k, v in gym.registry[name].kwargs.items() if k == "instance_seed"}
         return name, partial(_make_registered, name), fixed
     try:
-        task = find_task(name)
+        full = full_name(name)
     except ValueError:
         raise ValueError(
             f"unknown environment {name!r}; give one of {', '.join(_OWN_IDS)}, a task or suite "
             "from `mnl-gym list`, or a function as file.py:make"
         ) from None
-    full = next(full for full in TASKS if TASKS[full] is task)
-    return task.env, partial(_make_registered, task.env), {"task": full}
+    return TASKS[full].env, partial(_make_registered, TASKS[full].env), {"task": full}
 
 
 def _make_registered(env_id: str, seed: int, /, **settings: Any) -> gym.Env[Any, Any]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
+from mnl_gym.envs.tasks import unversioned
 from mnl_gym.experiments.row import Row
 
 
@@ -33,7 +34,7 @@ def _agent_names(row: Row) -> list[str]:
 
 
 def _scenario_names(row: Row) -> list[str]:
-    return [row.scenario, row.name, re.sub(r"-v\d+$", "", row.name)]
+    return [row.scenario, row.name, unversioned(row.name)]
 
 
 def _matching(

@@ -58,16 +58,25 @@ class Entrant:
 def play(scenario: Scenario, entrant: Entrant, seed: int, rounds: int | None = None) -> Outcome:
     """Play to the end, or for `rounds`. Whatever the agent raises is its outcome."""
     try:
-        with files_read() as files, global_generators(seed), closing(scenario.make(seed)) as env:
-            limited = gym.wrappers.TimeLimit(env, rounds) if rounds else env
-            result = run(limited, entrant.make(env, seed), seed, batch=scenario.batch)
-        return replace(Outcome.of(result, problem_of(env).horizon, scenario.settings), files=files)
+        with files_read() as files:
+            return replace(_seeded_run(scenario, entrant, seed, rounds), files=files)
     except Unsupported as error:
         return Outcome("n/a", str(error))
     except KeyboardInterrupt:
         raise
     except BaseException:
         return Outcome("failed", traceback.format_exc())
+
+
+def _seeded_run(scenario: Scenario, entrant: Entrant, seed: int, rounds: int | None) -> Outcome:
+    had_torch = "torch" in sys.modules
+    with global_generators(seed), closing(scenario.make(seed)) as env:
+        agent = entrant.make(env, seed)
+        if had_torch or "torch" not in sys.modules:
+            limited = gym.wrappers.TimeLimit(env, rounds) if rounds else env
+            result = run(limited, agent, seed, batch=scenario.batch)
+            return Outcome.of(result, problem_of(env).horizon, scenario.settings)
+    return _seeded_run(scenario, entrant, seed, rounds)  # a constructor loaded torch, unseeded
 
 
 @contextmanager

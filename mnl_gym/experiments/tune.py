@@ -12,9 +12,10 @@ import numpy as np
 
 from mnl_gym.agent import Abilities, Factory, Grid, Unsupported, find_agent, make_agent
 from mnl_gym.experiments.compare import compare
-from mnl_gym.experiments.notation import named, spell
+from mnl_gym.experiments.notation import check_values, named, spell
+from mnl_gym.experiments.row import Row, raise_any_failure
 from mnl_gym.experiments.scenarios import EnvLike
-from mnl_gym.model.arrays import whole
+from mnl_gym.model.arrays import Floats, whole
 
 #: Tuning draws its seeds from here up. Reports and tests stay below.
 FIRST_SEED = 1_000_000
@@ -39,10 +40,6 @@ ONLINE_KINDS = (
 #: A replay is short and its final gap noisy, so offline agents play this many times the seeds.
 OFFLINE_EFFORT = 3
 OFFLINE_KINDS = ("full-coverage-v1", "partial-coverage-v1", "two-classes-v1", "narrow-log-v1")
-
-
-class AgentFailed(RuntimeError):
-    """A candidate raised; the message holds its traceback."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +103,7 @@ def tune(
     if not alive:
         faults = "".join(f"\n  {spell(options)}: {fault}" for options, fault in dropped)
         raise ValueError(f"no setting passed the agent's check (--no-check skips it):{faults}")
-    totals = np.zeros(1)  # of each living candidate on each task
+    totals: Floats | float = 0.0  # of each living candidate on each task
     ranked: list[Candidate] = []
     seeds = range(FIRST_SEED, FIRST_SEED)
     for added, survivors in STAGES:
@@ -122,28 +119,40 @@ def tune(
             report=False,
             progress=progress,
         )
-        if results.failed:
-            raise AgentFailed(f"{results.failed[0].label} failed:\n{results.failed[0].reason}")
-        groups = [[standing.row for standing in group] for group in results.standings()]
-        served = [rows for rows in groups if all(row.status == "ok" for row in rows)]
-        if not served:
+        raise_any_failure(results.rows)
+        scenarios, count = results.scenarios(), seeds.stop - FIRST_SEED
+        totals = totals + np.transpose([[_total(row) for row in rows] for rows in scenarios])
+        served = np.flatnonzero(~np.isnan(totals).any(axis=0))
+        if not len(served):
             raise Unsupported(f"the agent serves none of the tasks: {results.rows[0].reason}")
-        sums = [[row.values(row.merit).sum() for row in rows] for rows in served]
-        totals = totals + np.transpose(sums)
-        count = seeds.stop - FIRST_SEED
-        # The floor keeps a lucky zero on one task from outweighing all the others.
-        floored = np.maximum(totals, 0.1 * totals.mean(axis=0) + 1e-12)
-        scores = np.exp(np.log(floored / count).mean(axis=1))
+        scores = _scores(totals[:, served]) / count
         order = np.argsort(scores, kind="stable")
-        ranked[: len(alive)] = [Candidate(alive[i], float(scores[i]), count) for i in order]
+        stage = [Candidate(alive[i], float(scores[i]), count) for i in order]
+        ranked = stage + ranked[len(stage) :]  # an earlier stage's losers stay last
         alive, totals = [alive[i] for i in order[:survivors]], totals[order[:survivors]]
-    return Tuning(ranked, [rows[0].scenario for rows in served], dropped)
+    return Tuning(ranked, [scenarios[k][0].scenario for k in served], dropped)
+
+
+def _total(row: Row) -> float:
+    return row.values(row.merit).sum() if row.status == "ok" else math.nan
+
+
+def _scores(totals: Floats) -> Floats:
+    """Each candidate's geometric mean over tasks.
+
+    A floor keeps a lucky zero on one task, or a negative regret under stock, from outweighing all
+    the others.
+    """
+    floored = np.maximum(totals, 0.1 * np.abs(totals).mean(axis=0) + 1e-12)
+    return np.asarray(np.exp(np.log(floored).mean(axis=1)))
 
 
 def candidates(grid: Grid) -> list[dict[str, Any]]:
     """The settings that a grid stands for."""
     if not grid:
         raise ValueError("the agent has no `grid` attribute; give a grid (--grid OPTION=A,B,C)")
+    for option, values in grid.items() if isinstance(grid, Mapping) else ():
+        check_values(f"the grid's {option}", values)
     size = math.prod(map(len, grid.values())) if isinstance(grid, Mapping) else len(grid)
     if not 0 < size <= MAX_CANDIDATES:
         raise ValueError(f"grid must have from 1 to {MAX_CANDIDATES} combinations, not {size}")

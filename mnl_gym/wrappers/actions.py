@@ -1,7 +1,6 @@
 """Other ways to name an assortment: by a score for each item, or by one number."""
 
 import math
-from itertools import combinations
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +10,7 @@ from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import ArrayLike
 
 from mnl_gym.agent import Problem, Unsupported, problem_of
+from mnl_gym.envs.actions import every_action
 from mnl_gym.envs.market import Market
 from mnl_gym.model.arrays import Ints, floats
 from mnl_gym.model.rules import keep_allowed
@@ -62,12 +62,8 @@ class SubsetAction(gym.ActionWrapper[Any, Any, ArrayLike], RecordConstructorArgs
         RecordConstructorArgs.__init__(self)
         super().__init__(env)
         problem = problem_of(env)
-        n, k = problem.n_items, problem.capacity
         self.action_space = spaces.Discrete(count_subsets(problem, MAX_SUBSETS))
-        padded = (
-            s + (n,) * (k - size) for size in range(k + 1) for s in combinations(range(n), size)
-        )
-        self.subsets: Ints = np.fromiter(padded, np.dtype((np.int64, (k,))))
+        self.subsets = every_action(problem.n_items, problem.capacity)
 
     def action(self, action: ArrayLike) -> Ints:
         index, count = np.asarray(action), len(self.subsets)

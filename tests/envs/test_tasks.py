@@ -109,3 +109,11 @@ def test_a_registered_task(monkeypatch):
     for name, env_id, word in [("default", "LinearMNL-v0", "taken"), ("a", "Nope-v0", "env_id")]:
         with pytest.raises(ValueError, match=word):
             mnl_gym.register_task(name, env_id, keywords)
+
+
+def test_a_name_without_a_version_means_the_highest_and_nothing_else(monkeypatch):
+    for name, n_items in [("mine-v10", 7), ("mine-v2", 8), ("hotel-vip", 9)]:
+        monkeypatch.setitem(TASKS, name, None)
+        mnl_gym.register_task(name, "LinearMNL-v0", lambda seed, n=n_items: {"n_items": n})
+    made = [gym.make("LinearMNL-v0", task=name).unwrapped for name in ("mine", "hotel")]
+    assert [env.problem.n_items for env in made] == [7, 10]

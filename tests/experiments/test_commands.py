@@ -12,7 +12,7 @@ import agents
 import mnl_gym
 from mnl_gym.envs.tasks import SUITES
 from mnl_gym.experiments import report
-from tests.experiments.helpers import FLAGS, command, write_agent
+from tests.experiments.helpers import FLAGS, SMALL, command, write_agent
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -196,6 +196,21 @@ def program(*arguments, **variables):
     """`mnl-gym` in a process of its own."""
     line = [sys.executable, "-m", "mnl_gym.cli", *arguments]
     return subprocess.run(line, capture_output=True, env=os.environ | variables)
+
+
+def test_torch_is_seeded_even_if_the_agents_constructor_loads_it(tmp_path):
+    pytest.importorskip("torch")
+    build = "import torch\nself.offers = torch.randint(8, (30, 1)).tolist()"
+    lazy = write_agent(tmp_path / "lazy.py", "self.offers.pop()", build=build)
+    flags = [f"--agent={lazy}", "--seeds=1", "--json", "--no-isolate"]
+    first = json.loads(program("compare", *FLAGS, *flags).stdout)["rows"][0]["runs"]
+    assert first == mnl_gym.compare("LinearMNL-v0", lazy, settings=SMALL, seeds=1).rows[0].runs
+
+
+def test_tune_finds_an_environments_module_in_the_working_folder(capsys):
+    source = "import gymnasium as gym\ndef make(seed): return gym.make('LinearMNL-v0', horizon=3)"
+    Path("tuning_ground.py").write_text(source)
+    assert command(capsys, "tune", "greedy", "--grid=ridge=1", "--task=tuning_ground:make")[0] == 0
 
 
 def test_a_reader_that_stops_early_is_no_error_to_report():

@@ -8,7 +8,7 @@ from scipy import stats
 
 import agents
 import mnl_gym
-from mnl_gym.experiments.notation import parse_named, parse_seeds, parse_values
+from mnl_gym.experiments.notation import parse_named, parse_seeds, parse_values, plain
 from mnl_gym.experiments.report.tables import number, tables
 from mnl_gym.experiments.statistics import band, estimate, half_width
 from tests.experiments.helpers import SMALL, totals, write_agent
@@ -220,3 +220,16 @@ def test_batch_reaches_the_runs_the_scenario_and_the_store(tmp_path):
     assert (results.reused, row.scenario[-7:]) == (0, "batch=7")
     assert row.values("loss")[2] == expected.loss != by_hand("greedy", 2, "ContextualMNL-v0").loss
     assert results.to_json()["rows"][0]["late_loss"] == results.frame().late_loss.mean()
+
+
+def test_an_options_value_may_name_a_file_or_hold_an_apostrophe():
+    assert parse_named("a[b=m.py:M,c=O'Hare,d=1]") == ("a", {"b": "m.py:M", "c": "O'Hare", "d": 1})
+
+
+def test_an_option_may_list_arrays_of_different_shapes():
+    assert plain([np.zeros((2, 3)), np.ones(2)]) == [[[0, 0, 0]] * 2, [1, 1]]
+
+
+def test_the_order_of_its_settings_makes_no_new_scenario():
+    envs = ["LinearMNL-v0[horizon=5,dim=2]", "LinearMNL-v0[dim=2,horizon=5]"]
+    assert len(mnl_gym.compare(envs, "random", seeds=1).rows) == 1

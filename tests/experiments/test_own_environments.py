@@ -195,3 +195,17 @@ def test_a_bad_function_is_explained(tmp_path, text, message):
 def test_an_environment_that_is_already_built_is_refused():
     with pytest.raises(ValueError, match="a name or a function"):
         mnl_gym.compare(gym.make("LinearMNL-v0"), "random")
+
+
+def test_a_users_names_neither_hide_a_column_nor_become_formulas():
+    class Upsold(gym.Wrapper):
+        def step(self, action):
+            *rest, info = self.env.step(action)
+            return *rest, info | {"+upsell": 1.0}
+
+    def make(seed, gap):
+        return Upsold(gym.make("LinearMNL-v0", instance_seed=seed, **SMALL))
+
+    results = mnl_gym.compare(make, "oracle", sweep={"gap": [1.0, 2.0]}, seeds=1)
+    assert results.frame()[["setting_gap", "gap"]].values.tolist() == [[1, 0], [2, 0]]
+    assert all(",'+upsell" in table(results) for table in (runs_csv, summary_csv))

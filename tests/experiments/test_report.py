@@ -193,3 +193,22 @@ def test_the_page_in_chromium(report):
 def test_a_logarithmic_axis_has_enough_ticks_to_read(low, high):
     ticks = _log_ticks(low, high).tick_values(low, high)
     assert 3 <= sum(low <= tick <= high for tick in ticks) <= 8
+
+
+@pytest.mark.parametrize("decoy", ["report.html", "sweep.json"])
+def test_a_file_with_one_of_our_names_does_not_make_a_folder_ours(report, tmp_path, decoy):
+    for name in (decoy, "final.pdf"):
+        (tmp_path / name).write_text("{}")
+    with pytest.raises(ValueError, match="would overwrite"):
+        mnl_gym.write_report(report[0], tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["{}", "{}"]
+
+
+def test_a_new_report_removes_the_last_ones_figures_and_no_others(tmp_path):
+    results = mnl_gym.compare("LinearMNL-v0[horizon=5]", "random", seeds=1)
+    mnl_gym.write_report(results, tmp_path, measures=["loss"])
+    theirs = {"measure-theory.pdf", "sweep.pdf", "sweep.png"}
+    for name in theirs:
+        (tmp_path / name).write_text("mine")
+    mnl_gym.write_report(results, tmp_path, measures=[])
+    assert {path.name for path in tmp_path.glob("[ms][ew]*")} == theirs

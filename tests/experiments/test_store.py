@@ -172,7 +172,7 @@ def test_a_refusal_or_a_failure_is_never_reused_and_loses_no_run(compare, tmp_pa
 
 def test_two_sweeps_in_one_folder_leave_it_to_the_last_to_finish(compare, out, monkeypatch):
     def write_report(results, folder):
-        (folder / "report.html").write_text(results.rows[0].label)
+        (folder / "report.html").write_text(f"<title>mnl-gym: {results.rows[0].label}")
         if results.rows[0].label == "greedy":
             (folder / "sweep.png").touch()
 
@@ -183,7 +183,7 @@ def test_two_sweeps_in_one_folder_leave_it_to_the_last_to_finish(compare, out, m
     monkeypatch.setattr(report, "write_report", write_report)
     results = compare(["random", "lcb-mle"], report=True, progress=intrude)
     assert Results.load(out).to_json() == results.to_json()
-    assert (out / "report.html").read_text() == "random"
+    assert (out / "report.html").read_text().endswith("random")
     assert not (out / "sweep.png").exists()
 
 

@@ -69,7 +69,36 @@ def test_the_command_prints_only_json(tmp_path):
         "from agents.baselines.greedy import Greedy\n"
         "class Loud(Greedy):\n    def update(self, obs): print('hello')"
     )
-    flags = ["--grid", "ridge=1,2", "--task", "default[horizon=3]", "--json"]
+    flags = ["--grid=ridge=1", "--grid=ridge=2", "--task", "default[horizon=3]", "--json"]
     name = f"{tmp_path / 'loud.py'}:Loud[refit=2]"
     found = json.loads(CliRunner().invoke(app, ["tune", name, *flags]).stdout)
     assert [each["options"]["ridge"] for each in found[name]["candidates"]] == [1, 2]
+
+
+def test_a_negative_regret_is_still_the_best():
+    class Lucky(gym.Wrapper):
+        def step(self, action):
+            *rest, info = self.env.step(action)
+            return *rest, info | {"regret": info["regret"] - 0.2}
+
+    def make(seed):
+        return Lucky(gym.make("LinearMNL-v0", instance_seed=seed, horizon=10))
+
+    tuning = mnl_gym.tune(Idler, {"idle": (12, 3, 4)}, tasks=[make, "default[horizon=10]"])
+    assert [candidate.options["idle"] for candidate in tuning.candidates] == [3, 4, 12]
+
+
+def test_a_task_that_only_a_dropped_setting_refused_counts_in_full():
+    class Picky(Idler):
+        def __init__(self, problem, seed=None, *, truth, idle=0):
+            if idle == 9 and not problem.fixed_design:
+                raise mnl_gym.Unsupported("needs fixed features")
+            super().__init__(problem, truth=truth, idle=idle)
+
+    tune = partial(mnl_gym.tune, Picky, tasks=["default[horizon=10]", "lee-oh[horizon=10]"])
+    assert tune({"idle": range(4, 10)}).candidates[:5] == tune({"idle": range(4, 9)}).candidates
+
+
+def test_a_grid_needs_lists():
+    with pytest.raises(ValueError, match="refit needs a list"):
+        mnl_gym.tune("ucb-mnl", {"refit": "every"})

@@ -1,5 +1,6 @@
 """Named, versioned tasks, for `gym.make(..., task=)`. A task that changes gets a new version."""
 
+import re
 from collections.abc import Callable
 
 import gymnasium as gym
@@ -32,7 +33,7 @@ def register_task(name: str, env_id: str, keywords: Callable[..., Keywords]) -> 
     """
     if not isinstance(name, str) or not name or set(name) & set("[]:"):
         raise ValueError(f"name must be text with no brackets or colon, not {name!r}")
-    built_in = {form for full in SUITES["all"] for form in (full, full.rpartition("-v")[0])}
+    built_in = {form for full in SUITES["all"] for form in (full, unversioned(full))}
     if name in {*built_in, *SUITES, *gym.registry}:
         raise ValueError(
             f"the name {name!r} is taken by a built-in task, a suite or an environment"
@@ -44,14 +45,18 @@ def register_task(name: str, env_id: str, keywords: Callable[..., Keywords]) -> 
     TASKS[name] = Task(env_id, keywords)
 
 
-def find_task(name: str) -> Task:
-    """The task of this name; without a version, the latest."""
+def unversioned(name: str) -> str:
+    return re.sub(r"-v\d+$", "", name)
+
+
+def full_name(name: str) -> str:
+    """A task's name as it was registered; for one without a version, the latest's."""
     if name in TASKS:
-        return TASKS[name]
-    matches = [task for full, task in TASKS.items() if name == full.rpartition("-v")[0]]
-    if not matches:
+        return name
+    versions = [full for full in TASKS if unversioned(full) == name]
+    if not versions:
         raise ValueError(f"unknown task {name!r}; the tasks are {', '.join(TASKS)}")
-    return matches[-1]
+    return max(versions, key=lambda full: int(full.removeprefix(f"{name}-v")))
 
 
 def with_task(env: str, keywords: Keywords) -> Keywords:
@@ -60,7 +65,7 @@ def with_task(env: str, keywords: Keywords) -> Keywords:
     name = rest.pop("task", None)
     if name is None:
         return rest
-    task = find_task(name)
+    task = TASKS[full_name(name)]
     if task.env != env:
         raise ValueError(f"task {name!r} belongs to {task.env}, not {env}")
     built = task.keywords(rest)

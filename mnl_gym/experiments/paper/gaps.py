@@ -8,8 +8,7 @@ from mnl_gym.experiments.compare import Progress, compare
 from mnl_gym.experiments.entrants import read_entrants
 from mnl_gym.experiments.paper.reproduction import Cell, Line, Reproduction
 from mnl_gym.experiments.paper.whole_log import FromWholeLog, whole_log
-from mnl_gym.experiments.row import Row
-from mnl_gym.experiments.tune import AgentFailed
+from mnl_gym.experiments.row import Row, raise_any_failure
 
 PAPER_AGENTS = ("lcb-mle", "lcb-mle-v2", "pasta")
 
@@ -171,6 +170,5 @@ def _play(
             for row in own:
                 if row.status == "n/a":
                     raise ValueError(f"cannot use agent {player.label!r}: {row.reason}")
-                if row.status == "failed":
-                    raise AgentFailed(f"{player.label} failed:\n{row.reason}")
+            raise_any_failure(own)
     return played

@@ -17,8 +17,8 @@ import numpy as np
 from mnl_gym.agent import make_agent, problem_of
 from mnl_gym.experiments.compare import Progress, compare
 from mnl_gym.experiments.paper.reproduction import Cell, Line, Reproduction
+from mnl_gym.experiments.row import raise_any_failure
 from mnl_gym.experiments.statistics import half_width
-from mnl_gym.experiments.tune import AgentFailed
 from mnl_gym.model import confidence
 from mnl_gym.model.arrays import Floats
 from mnl_gym.model.seeds import stream
@@ -81,12 +81,11 @@ def regret_against_b(seeds: int, jobs: int, progress: Progress) -> Reproduction:
         jobs=jobs,
         progress=progress,
     )
-    if results.failed:
-        raise AgentFailed(f"{results.failed[0].label} failed:\n{results.failed[0].reason}")
+    raise_any_failure(results.rows)
 
-    rows, regrets, each = [], {}, len(entrants) + 1
-    for place, bound in enumerate(BOUNDS):
-        *played, random = (r.values("regret") for r in results.rows[place * each :][:each])
+    rows, regrets = [], {}
+    for bound, scenario in zip(BOUNDS, results.scenarios(), strict=True):
+        *played, random = (row.values("regret") for row in scenario)
         regrets[bound] = own = dict(zip(entrants, played, strict=True))
         figures = {p: {c: Cell.mean(own[f"{p}: {c}"]) for c in CONSTANTS} for p in players}
         rows.append(Line(bound, figures | {"random": dict.fromkeys(CONSTANTS, Cell.mean(random))}))

@@ -14,7 +14,7 @@ import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from mnl_gym.envs.tasks import TASKS
+from mnl_gym.envs.tasks import TASKS, unversioned
 from mnl_gym.experiments.storage.digest import Digest, own_code
 from mnl_gym.experiments.storage.files import file_digest
 from mnl_gym.user_files import Snapshot, snapshots
@@ -40,8 +40,12 @@ class _Registered(NamedTuple):
                     creator: Any = load_env_creator(spec.entry_point)
                     spec = replace(spec, entry_point=creator)
                 envs[name] = spec, wrappers
-        tasks = {n: task for n, task in TASKS.items() if {n, n.rpartition("-v")[0]} & names}
+        tasks = {n: task for n, task in TASKS.items() if {n, unversioned(n)} & names}
         return cls(envs, tasks)
+
+    @property
+    def names(self) -> set[str]:
+        return {*self.envs, *self.tasks}
 
     def install(self) -> None:
         TASKS.update(self.tasks)
@@ -93,8 +97,8 @@ class Parcel(Generic[T]):
         registered = _Registered({}, {})
         while True:
             digest = Digest((self.contents, registered))
-            named = _Registered.named(digest.strings.union(*registered))
-            if list(map(list, named)) == list(map(list, registered)):
+            named = _Registered.named(digest.strings | registered.names)
+            if named.names == registered.names:
                 return registered, digest
             registered = named
 

@@ -137,25 +137,31 @@ class _Deadline(event.Listener):  # type: ignore[misc]
     """
 
     def __init__(self, seconds: float, file: TextIO) -> None:
-        self._left, self._file, self._holds = seconds, file, 1
+        self._left, self._file, self._pauses = seconds, file, 1
 
     def __enter__(self) -> None:
         event.register("numba:compiler_lock", self)
-        self.on_end(None)
+        self._resume()
 
     def __exit__(self, *_: object) -> None:
-        self.on_start(None)
+        self._pause()
         event.unregister("numba:compiler_lock", self)
 
     def on_start(self, _: object) -> None:
-        if self._holds == 0:
-            faulthandler.cancel_dump_traceback_later()
-            self._left -= time.monotonic() - self._since
-        self._holds += 1
+        self._pause()
 
     def on_end(self, _: object) -> None:
-        self._holds -= 1
-        if self._holds == 0:
+        self._resume()
+
+    def _pause(self) -> None:
+        if self._pauses == 0:
+            faulthandler.cancel_dump_traceback_later()
+            self._left -= time.monotonic() - self._since
+        self._pauses += 1
+
+    def _resume(self) -> None:
+        self._pauses -= 1
+        if self._pauses == 0:
             self._since: float = time.monotonic()
             seconds = min(max(self._left, 1e-3), 1e9)
             faulthandler.dump_traceback_later(seconds, exit=True, file=self._file)

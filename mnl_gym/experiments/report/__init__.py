@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mnl_gym.experiments.results import Results
-from mnl_gym.experiments.storage.store import report_files, write_atomically
+from mnl_gym.experiments.storage.store import Store, write_atomically
 
 
 def write_report(
@@ -34,9 +34,7 @@ def write_report(
     from mnl_gym.experiments.report.tables import runs_csv, summary_csv
 
     folder = Path(folder)
-    earlier = report_files(folder)
-    if earlier and not any((folder / name).exists() for name in ("sweep.json", "report.html")):
-        raise ValueError(f"the report would overwrite {earlier[0]}; choose another folder")
+    earlier = Store(folder).report_files()
     table = latex_table(results, score=score, titles=titles, math=math)
     figures = draw_figures(results, titles=titles, math=math, **look)
     pictures = [Picture.of(name, figure) for name, figure in figures.items()]

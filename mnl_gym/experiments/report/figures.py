@@ -14,6 +14,7 @@ from mnl_gym.experiments.report.dots import final_scores, times
 from mnl_gym.experiments.report.names import scenario_titles
 from mnl_gym.experiments.results import Results
 from mnl_gym.experiments.row import Row
+from mnl_gym.experiments.storage.store import STANDARD_FIGURES
 from mnl_gym.model.arrays import positive
 
 #: A figure shows at most this many panels; the tables have every scenario.
@@ -22,8 +23,6 @@ MAX_PANELS = 30
 MAX_EXTRAS = 6
 #: The inches of a page's text.
 PAGE_WIDTH = 6.8
-
-_STANDARD = ("regret", "final", "sweep", "time")
 
 
 def draw_figures(
@@ -76,14 +75,14 @@ def draw_figures(
             figures["sweep"] = against_settings(canvas, series, names)
         figures["time"] = times(canvas, played)
         for measure in _chosen(results, measures):
-            name = f"info_{measure}" if measure in _STANDARD else measure
+            name = f"info_{measure}" if measure in STANDARD_FIGURES else measure
             figures[name] = against_rounds(canvas, *panels(measure), measure)
     return figures
 
 
 def file_stem(name: str) -> str:
     """The name of a figure's files."""
-    return name if name in _STANDARD else "measure-" + re.sub(r"\W", "-", name)[:80]
+    return name if name in STANDARD_FIGURES else "measure-" + re.sub(r"\W", "-", name)[:80]
 
 
 def _having(scenarios: list[list[Row]], measure: str) -> list[list[Row]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from mnl_gym.envs.tasks import unversioned
 from mnl_gym.experiments.notation import numbered, printable
 from mnl_gym.experiments.row import Row
 
@@ -56,7 +57,7 @@ def scenario_titles(rows: Sequence[Row], given: Sequence[str] | None = None) -> 
             for key, value in _settings(row).items()
             if any(other.get(key) != value for other in namesakes)
         ]
-        titles.append(printable(", ".join([re.sub(r"-v\d+$", "", row.name), *own])))
+        titles.append(printable(", ".join([unversioned(row.name), *own])))
     return numbered(titles)
 
 

@@ -167,7 +167,7 @@ def _csv(records: Iterable[Mapping[str, Any]]) -> str:
     writer = csv.writer(text)
     for index, record in enumerate(records):
         if index == 0:
-            writer.writerow(record)
+            writer.writerow(map(_inert, record))
         writer.writerow(map(_inert, record.values()))
     return text.getvalue()
 

@@ -15,6 +15,7 @@ from mnl_gym.user_files import OWN_PACKAGES
 
 OWN_FOLDERS = tuple(f"{Path(__file__).parents[3] / name}{os.sep}" for name in OWN_PACKAGES)
 _NOT_USERS = (*OWN_FOLDERS, f"{sysconfig.get_path('stdlib')}{os.sep}", "/proc/", "/sys/", "/dev/")
+_LIBRARIES = {"site-packages", "dist-packages"}
 _NUMBA_CACHE = (".nbi", ".nbc")
 _listeners: list[dict[str, str]] = []
 
@@ -33,7 +34,7 @@ def files_read() -> Iterator[dict[str, str]]:
 def is_users(path: str) -> bool:
     """Whether a file belongs to neither Python, an installed library nor this project."""
     path = os.path.abspath(path)
-    return not (path.startswith(_NOT_USERS) or f"-packages{os.sep}" in path)
+    return not path.startswith(_NOT_USERS) and _LIBRARIES.isdisjoint(path.split(os.sep))
 
 
 def file_digest(path: str) -> str:

@@ -28,20 +28,22 @@ def take_stored(store: Store, rows: Sequence[Row], jobs: Sequence[Job], play: Pl
     `jobs` has one job of each row.
     """
     stored, now = store.series(), cache(file_digest)
-    found, checks, edited = {}, [], set()
+    keys, runs, checks, edited = {}, {}, [], set()
     for at, (row, job) in enumerate(zip(rows, jobs, strict=True)):
         digest = Digest((job.scenario.key, job.entrant.key)).hex[:24]
         row.key = f"{digest}.{time.time_ns():x}{uuid.uuid4().hex[:6]}"
-        _, runs = found[at] = store.newest(stored.get(digest, {}), row.horizon)
+        keys[at], runs[at] = store.newest(stored.get(digest, {}), row.horizon)
         users = {part for part in (job.scenario, job.entrant) if part.has_users_code}
-        if any(now(path) != then for run in runs.values() for path, then in run.files.items()):
+        read = (file for run in runs[at].values() for file in run.files.items())
+        if any(now(path) != then for path, then in read):
             # A user's code may read a file once, and keep it for its other rows.
             edited |= users or {job.scenario}
         kept = checkpoints(row.horizon)
         opening = int(kept[kept >= OPENING * row.horizon][0])
-        for k, seed in enumerate(sorted(runs)):
-            if k == 0 or (users and seed in row.seeds):
-                checks.append((at, job._replace(seed=seed, rounds=opening if k else None)))
+        seeds = sorted(runs[at])
+        others = [seed for seed in seeds[1:] if users and seed in row.seeds]
+        checks += [(at, job._replace(seed=seed)) for seed in seeds[:1]]
+        checks += [(at, job._replace(seed=seed, rounds=opening)) for seed in others]
     checks = [(at, job) for at, job in checks if not edited & {job.scenario, job.entrant}]
 
     if checks:
@@ -49,10 +51,10 @@ def take_stored(store: Store, rows: Sequence[Row], jobs: Sequence[Job], play: Pl
     holding = {at for at, _ in checks}
     for index, again in play([job for _, job in checks]):
         at, job = checks[index]
-        if at in holding and not again.repeats(found[at][1][job.seed], job.rounds):
+        if at in holding and not again.repeats(runs[at][job.seed], job.rounds):
             log.info("not using the stored runs of %s: it came out differently", job)
             holding.remove(at)
     for at in holding:
-        rows[at].key, runs = found[at]
-        rows[at].outcomes = {seed: runs[seed] for seed in rows[at].seeds if seed in runs}
+        rows[at].key = keys[at]
+        rows[at].outcomes = {seed: runs[at][seed] for seed in rows[at].seeds if seed in runs[at]}
     return sum(len(row.outcomes) for row in rows)

@@ -7,6 +7,7 @@ earlier sweeps stay, ready to be reused, but only those that `sweep.json` names 
 import json
 import re
 import uuid
+from base64 import b64encode
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,11 @@ from mnl_gym.experiments.outcome import Outcome
 
 FORMAT = {"format": "mnl-gym sweep", "version": 2}
 #: The files that a report may write.
-_FIGURES = ("regret", "final", "sweep", "time", "measure-*")
-_REPORT = (
-    *("report.html", "summary.csv", "summary.tex", "runs.csv"),
-    *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
-)
+STANDARD_FIGURES = ("regret", "final", "sweep", "time")
+_TEXTS = ("report.html", "summary.csv", "summary.tex", "runs.csv")
+_FIGURES = [
+    f"{stem}.{kind}" for stem in (*STANDARD_FIGURES, "measure-*") for kind in ("png", "pdf")
+]
 
 
 class Store:
@@ -39,13 +40,13 @@ class Store:
 
     def begin(self, sweep: dict[str, Any], finished: bool) -> None:
         """Make `sweep` the current one. The report stays only if it is this finished sweep's."""
-        if (theirs := report_files(self.folder)) and not self._manifest.exists():
-            raise ValueError(f"the report would overwrite {theirs[0]}; choose another folder")
+        if not self._manifest.exists():
+            self.report_files()  # refuses someone else's folder, before anything is made in it
         (self.folder / "runs").mkdir(parents=True, exist_ok=True)
         with self._lock:
             if self._manifest.exists() and self.sweep() == sweep and finished:
                 return
-            for path in report_files(self.folder):
+            for path in self.report_files():
                 path.unlink()
             write_atomically(self._manifest, json.dumps(FORMAT | sweep, indent=1).encode())
 
@@ -62,6 +63,20 @@ class Store:
         if missing := {"seeds", "swept", "versions", "rows"} - sweep.keys():
             raise ValueError(f"{self._manifest} is damaged: it has no {min(missing)!r}")
         return sweep
+
+    def report_files(self) -> list[Path]:
+        """The last report's files: its page, its tables, and the figures that its page holds.
+
+        Raises a ValueError if a report here would overwrite files that are someone else's.
+        """
+        found = [path for name in (*_TEXTS, *_FIGURES) for path in self.folder.glob(name)]
+        page = self.folder / "report.html"
+        html = page.read_bytes() if page in found else b""
+        ours = b"<title>mnl-gym: " in html if page in found else self._has_sweep()
+        if found and not ours:
+            raise ValueError(f"the report would overwrite {found[0]}; choose another folder")
+        drawn = {p.stem for p in found if p.suffix == ".png" and b64encode(p.read_bytes()) in html}
+        return [path for path in found if path.name in _TEXTS or path.stem in drawn]
 
     def save(self, key: str, seed: int, outcome: Outcome) -> None:
         record = {"version": FORMAT["version"], **vars(outcome)}
@@ -102,12 +117,14 @@ class Store:
                 return key, runs
         return "", {}
 
+    def _has_sweep(self) -> bool:
+        try:
+            return bool(self.sweep())
+        except ValueError:
+            return False
+
     def _path(self, key: str, seed: int) -> Path:
         return self.folder / "runs" / f"{key}-{seed}.json"
-
-
-def report_files(folder: Path) -> list[Path]:
-    return [path for pattern in _REPORT for path in folder.glob(pattern)]
 
 
 def _from_version_1(record: dict[str, Any], horizon: int) -> dict[str, Any]:
