@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from mnl_gym.decisions.baskets import per_visit
 from mnl_gym.decisions.outlook import Outlook
 from mnl_gym.decisions.plan import Plan, Policy
 from mnl_gym.decisions.replay import NoSupport, Replay, Value
 from mnl_gym.decisions.trust import checks_text
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.checks.report import Checks
-from mnl_gym.logs.fit import checked
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, checked, settled
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.text import columns, label_text, report
 from mnl_gym.model.arrays import Floats, probability
@@ -90,7 +90,8 @@ def evaluate(
     """
     if method not in (None, *METHODS):
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    shelf = Catalogue.of(checked(log), catalog, catalog_revenue)
+    log = settled(checked(log))
+    log, shelf = per_visit(log, Catalogue.of(log, catalog, catalog_revenue))
     level, plan = probability("level", level), Plan.of(policy, shelf, len(log))
     shelf.refuse_slips(item for offer in plan.assortments for item in offer)
     largest = max(map(len, plan.assortments))
@@ -112,6 +113,8 @@ def evaluate(
     notes = outlook.notes
     if outlook.distrust and "model" in estimates:
         notes.insert(0, f"The model's estimate cannot be trusted: {outlook.distrust}.")
+    if len(gone := np.intersect1d(np.concatenate(plan.assortments), shelf.unavailable)):
+        notes.append(f"Taken to be on sale, although not available now: {shelf.named(gone)}.")
     varying = [name for name in log.varying if name not in outlook.crowd.traits]
     if varying and estimates.keys() - {"model"}:
         notes.append(f"Except in the model's estimate, {', '.join(varying)} varies as logged.")

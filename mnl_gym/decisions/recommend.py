@@ -7,17 +7,18 @@ from scipy.special import ndtri
 
 from mnl_gym.agent import Abilities, Factory, Problem, find_agent
 from mnl_gym.decisions.baseline import usual_offer
+from mnl_gym.decisions.baskets import per_visit
 from mnl_gym.decisions.constraints import Rules
 from mnl_gym.decisions.forecast import Worth
 from mnl_gym.decisions.outlook import Interval, Outlook
+from mnl_gym.decisions.recency import lapsed_items, later_shelf
 from mnl_gym.decisions.recommendation import Assortment, AtRate, ItemEvidence, Recommendation
 from mnl_gym.decisions.rules import Budget, Counts, Labels, rule_columns, shop_rules, shown_only
 from mnl_gym.decisions.screening import refuse_lone_earner
 from mnl_gym.decisions.selection import Chooser
 from mnl_gym.envs.replay import log_bounds
 from mnl_gym.logs.catalog import Catalogue
-from mnl_gym.logs.fit import checked
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, checked, settled
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.model.arrays import Floats, Ints, floats, probability
 from mnl_gym.model.pessimism import DELTA, burn_in, lcb_utilities
@@ -72,7 +73,8 @@ def recommend(
         level: of the intervals. They allow for the same log having chosen the assortment.
     """
     columns = rule_columns(at_most, at_least, budget)
-    shelf = Catalogue.of(checked(log), catalog, catalog_revenue, **columns)
+    log = settled(checked(log))
+    log, shelf = per_visit(log, Catalogue.of(log, catalog, catalog_revenue, **columns))
     level, shown = probability("level", level), shelf.from_log(log.times_shown) > 0
     rules = shop_rules(
         shelf,
@@ -125,6 +127,8 @@ def recommend(
     interval, fragile = (0.0, 0.0), False
     if not np.array_equal(chosen, current):
         interval, fragile = _uplift(outlook, worths, level, gain_below)
+    notes += later_shelf(outlook.exam) if baseline is None else []
+    notes += lapsed_items(outlook.exam, shelf, chosen)
     sizes = log.sizes[log.data.visits > 0]
     return Recommendation(
         **vars(described(0, chosen, below)),

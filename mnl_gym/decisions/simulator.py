@@ -8,14 +8,15 @@ import gymnasium as gym
 import numpy as np
 from scipy.special import logsumexp
 
+from mnl_gym.decisions.baskets import per_visit
 from mnl_gym.decisions.company import MAX_OFFERS, Company, count_offers
 from mnl_gym.decisions.crowd import Crowd
 from mnl_gym.decisions.logged_rows import LoggedRows
 from mnl_gym.decisions.outlook import Outlook
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.checks.batches import sample_of
-from mnl_gym.logs.fit import Fit, checked
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.fit import Fit
+from mnl_gym.logs.log import ChoiceLog, checked
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.shares import checked_rate, outside_utility, row_utilities
 from mnl_gym.model.arrays import Floats, Ints
@@ -59,6 +60,7 @@ def simulator(
     shelf, rate = Catalogue.of(log, catalog, catalog_revenue), checked_rate(log, no_purchase_rate)
     shelf.find("catalog", [shelf.labels[i] for i in shelf.unknown])
     shelf.refuse_slips(set(shelf.slips) - set(shelf.unavailable))
+    log, shelf = per_visit(log, shelf) if item_effects else (log, shelf)
     outlook = Outlook(log, shelf, rate, largest=int(log.sizes.max())) if item_effects else None
     theta, effects = _as_logit(outlook) if outlook else (fit.coef, np.zeros(len(log.items)))
     outside, origin = log.data.outside, np.zeros(len(theta))

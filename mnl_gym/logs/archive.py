@@ -35,6 +35,8 @@ def write(path: str | PathLike[str], header: Header, arrays: Arrays) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 

@@ -40,6 +40,7 @@ class Catalogue:
     notes: list[str] = field(default_factory=list)
     stated: Collection[str] = ()  #: the columns that a table gave, and not the log
     unavailable: Sequence[int] = ()  #: the items that are known not to be on sale
+    delisted: Sequence[Hashable] = ()  #: the labels of the log's items that are not among these
     groups: dict[str, list[Hashable]] = field(default_factory=dict)  #: by column, for rules
     amounts: dict[str, Floats] = field(default_factory=dict)  #: by column, for rules
     slips: dict[int, ValueError] = field(default_factory=dict)  #: the prices that look mistyped
@@ -137,7 +138,7 @@ class Catalogue:
             )
         earned = np.zeros(len(table))
         if needed and earning in table.columns:
-            earned = table.numbers(earning, nonnegative=True)
+            earned = table.revenues(earning)
             note_extreme(table, earning, earned, np.arange(len(table)), "item")
         elif needed and earning is not None:
             earned = np.array(from_log(earning, usual.revenues))
@@ -145,12 +146,9 @@ class Catalogue:
         if absent := [n for n in used if n not in (*table.columns, *usual.traits, usual.slot)]:
             notes.append(f"The catalogue has no {', '.join(absent)}, so the log's values are used.")
             notes += _default_notes(log, absent)
-        gone = []
-        if (name := design.available) is not None and name in table.columns:
-            flags = table.numbers(name, ", nor a yes or no")
-            table.check(name, (flags != 0) & (flags != 1), "{} is not a yes or no")
-            gone = np.flatnonzero(flags == 0).tolist()
+        gone = np.flatnonzero(~table.available(design.available)).tolist()
         shelf = cls(own, features, earned, logged, values, unknown, notes, [*table.columns], gone)
+        shelf.delisted = [log.items[k] for k in np.setdiff1d(range(len(log.items)), logged)]
         for price in price_columns(log) if needed else ():
             shelf.slips |= _slips(log, table, price, np.array(values[price]), logged)
         return shelf, table
@@ -189,6 +187,7 @@ class Catalogue:
         """The places of the items that the argument `name` lists, each once, in its order.
 
         Text may name an item as `Store/Vanilla/16` or `Store,Vanilla,16`, or several as `a,b`.
+        Unless they must be `modelled`, delisted items are passed over.
         """
         place = self._places_by_name
 
@@ -205,6 +204,8 @@ class Catalogue:
             several = isinstance(label, str) and locate(label) is None
             for part in str(label).split(",") if several else [label]:
                 if (at := locate(part)) is None:
+                    if not modelled and match([part], self.delisted)[0] >= 0:
+                        continue
                     close = get_close_matches(label_text(part), map(label_text, self.labels), n=1)
                     hint = f". Did you mean {close[0]!r}?" if close else ""
                     raise ValueError(f"{name} names {part!r}, which is not in the catalogue{hint}")

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import stdtr, stdtrit
 
-from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.logs.log import checked as checked
+from mnl_gym.logs.log import ChoiceLog, checked, settled
 from mnl_gym.logs.maximum import NoEstimate as NoEstimate
 from mnl_gym.logs.maximum import maximise
 from mnl_gym.logs.noise import Noise, single_visits
@@ -181,7 +180,8 @@ def fit(log: ChoiceLog, *, ridge: float = 0.0) -> Fit:
         ridge: a penalty that ignores the features' units, under which an estimate always exists.
             As a prior, it gives a typical item's utility a variance of `1 / ridge`.
     """
-    data = compact(checked(log, wide=True).data)
+    log = settled(checked(log, wide=True))
+    data = compact(log.data)
     penalty = ridge_matrix(log, ridge) if positive("ridge", ridge, or_zero=True) else None
     found = maximise(log, data, penalty)
     theta, loglik, covariance = found.theta, -found.loss, found.inverse()

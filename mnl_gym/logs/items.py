@@ -10,7 +10,7 @@ import pandas as pd
 
 from mnl_gym.logs.by_item import item_medians, varies
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.logs.reading.columns import Columns, Names, listed
+from mnl_gym.logs.reading.columns import Columns, Names, given, listed
 from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.joining import read_catalogue
@@ -32,6 +32,7 @@ class Items:
     features: Floats  #: (N, d)
     names: tuple[str, ...]  #: of the features
     groups: dict[str, list[Hashable]]  #: by column that a rule names, each item's label
+    unavailable: Sequence[int] = ()  #: the rows that the catalogue marks as out of stock
 
     @classmethod
     def read(
@@ -55,7 +56,8 @@ class Items:
         texts = [n for n, only in terms.variables.items() if only or n in design.levels]
         numbers = [*terms.variables, design.revenue]
         texts += [name for name in groups if name not in numbers]
-        wanted = Columns("the catalogue", [*design.item, *texts], numbers)
+        flags = [name for name in given(design.available) if name not in (*numbers, *texts)]
+        wanted = Columns("the catalogue", [*design.item, *texts], numbers + flags, flags)
         table, labels = read_catalogue(source, design, wanted)
         if like is None:
             values = design.learn_kinds(terms, table)
@@ -67,13 +69,14 @@ class Items:
         plain = {name: column.tolist() for name, column in values.items()}
         grouped = {name: table.labels(name) for name in groups}
         sets = {name: [own[k] for k in codes] for name, (codes, own) in grouped.items()}
-        found = cls.of(labels, plain, table.numbers(design.revenue, nonnegative=True), design, sets)
+        found = cls.of(labels, plain, table.revenues(design.revenue), design, sets)
         if not np.isfinite(found.features).all():
             at, term = np.argwhere(~np.isfinite(found.features))[0]
             raise ValueError(
                 f"{found.names[term]!r} is not finite in the catalogue's {table.row(at)}"
             )
-        return found
+        gone = np.flatnonzero(~table.available(design.available))
+        return replace(found, unavailable=gone.tolist())
 
     @classmethod
     def of(
@@ -152,6 +155,7 @@ def log_of(
     x, vectors, first = design.distinct_rows(columns, len(owners))
     design = replace(design, attributes={})
     starts, outside = np.r_[0, sizes.cumsum()], before.data.outside if before else 0.0
+    on_sale = np.delete(owners[offsets[-2] : offsets[-1]], list(versions[-1].unavailable))
     return ChoiceLog(
         data=Choices(x, vectors[rows], starts, sold, visits, outside, forced),
         row_items=owners[rows],
@@ -162,7 +166,7 @@ def log_of(
         names=versions[-1].names,
         customers=customers,
         varying=tuple(varying),
-        withdrawn=tuple(np.delete(np.fromiter(place, object), owners[offsets[-2] : offsets[-1]])),
+        withdrawn=tuple(np.delete(np.fromiter(place, object), on_sale)),
         design=design,
         columns={n: design.packed(columns[n][first]) for n in varying if n in columns},
     )

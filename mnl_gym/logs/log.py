@@ -61,6 +61,10 @@ class ChoiceLog:
     #: (n,) by column of the situation, such as the store, the number of its value; for counts only
     panels: dict[str, Ints] = field(default_factory=dict)
     withdrawn: tuple[Hashable, ...] = ()  #: the items that are known to be no longer sold
+    #: (n,) each situation's place in time, where dates show that this is not the log's order
+    chronology: Ints | None = None
+    #: How many of the last situations were recorded ahead of earlier visits, and may be one-sided
+    provisional: int = 0
 
     def __post_init__(self) -> None:
         # Kernels and saved files take 64-bit integers, whatever the platform's default is.
@@ -235,7 +239,20 @@ def part_of(log: ChoiceLog, situations: Ints) -> ChoiceLog:
         customers=None if log.customers is None else renumbered(log.customers),
         columns={name: column[used] for name, column in log.columns.items()},
         panels={name: renumbered(codes) for name, codes in log.panels.items()},
+        chronology=None if log.chronology is None else renumbered(log.chronology),
+        provisional=0,
     )
+
+
+def settled(log: ChoiceLog) -> ChoiceLog:
+    """`log` without its provisional end, such as today's sales before today's no-purchases."""
+    if not 0 < log.provisional < len(log):
+        return log
+    note = (
+        f"The last {log.provisional:,} visits are left out, since earlier offers still await their "
+        "outcomes."
+    )
+    return replace(part_of(log, np.arange(len(log) - log.provisional)), notes=(*log.notes, note))
 
 
 def some_situations(data: Choices, situations: Ints) -> tuple[Choices, Ints]:

@@ -13,7 +13,8 @@ from mnl_gym.logs.reading.design import Design
 from mnl_gym.model.arrays import Floats
 from mnl_gym.model.likelihood import Choices
 
-#: Version 2 added `data.forced`, sparse features, `columns`, `panels` and fields of the design.
+#: Version 1 lacks `data.forced`, sparse features, the fields from `columns` on, and some of the
+#: design's.
 FORMAT, VERSION = "mnl-gym log", 2
 
 #: Each array's type and axes: n situations, R rows, F feature vectors, N items and d features.
@@ -30,6 +31,7 @@ _ARRAYS = {
     "revenues": (np.float64, "N"),
     "propensities": (np.float64, "n"),
     "customers": (np.int64, "n"),
+    "chronology": (np.int64, "n"),
     "sparse.data": (np.float64, "z"),
     "sparse.indices": (np.int64, "z"),
     "sparse.indptr": (np.int64, "p"),
@@ -57,6 +59,7 @@ def pack(log: _Log) -> tuple[Header, Arrays]:
         "design": asdict(design) if design else None,
         **{name: fields[name] for name in _TUPLES},
         "withdrawn": fields["withdrawn"],
+        "provisional": fields["provisional"],
         **{name: list(fields[name]) for name in _MAPPINGS},
     }
     every = fields | {f"data.{name}": value for name, value in data._asdict().items()}
@@ -122,5 +125,6 @@ def unpack(header: Header, arrays: Arrays) -> dict[str, Any]:
     fields: dict[str, Any] = {"row_revenues": None, "revenues": None} | arrays
     fields |= {name: tuple(header[name]) for name in _TUPLES}
     fields["withdrawn"] = tuple(labels_of(header.get("withdrawn", [])))
+    fields["provisional"] = int(header.get("provisional", 0))
     design = Design(**header["design"]) if header["design"] else None
     return fields | {"data": Choices(**parts, outside=outside), "design": design}

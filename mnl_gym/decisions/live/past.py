@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from mnl_gym.decisions.baskets import with_buyers_once
 from mnl_gym.logs.items import Items
-from mnl_gym.logs.log import ChoiceLog, checked
+from mnl_gym.logs.log import ChoiceLog, checked, part_of
 from mnl_gym.logs.reading.columns import Names, listed
 from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike
@@ -22,11 +23,14 @@ def continuing(
     revenue: str | None,
     groups: Sequence[str],
 ) -> tuple[Items, ChoiceLog]:
-    """The catalogue, and the log with the same kind of revenue."""
+    """The catalogue, and the log in the order of time, with the same kind of revenue."""
     if checked(log).purchases_only:
         raise ValueError(
             "log has only purchases, so it cannot say how many visitors buy; start without it"
         )
+    log = with_buyers_once(log)
+    if log.chronology is not None:
+        log = part_of(log, np.argsort(log.chronology))
     design = log.design or Design.plain(log)
     if features is not None and set(Terms.of(features).formula) != set(
         Terms(design.formula).formula

@@ -4,12 +4,13 @@ import math
 import threading
 import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from mnl_gym.agent import Problem, find_agent
 from mnl_gym.decisions.live.book import NOTHING, Book, Entry
@@ -44,7 +45,7 @@ class Seller:
         features: a formula over its columns, as for `read_log`; by default the log's, or none.
         revenue: its column of what a sale earns; by default the log's.
         capacity: the most items in an offer.
-        log: past visits to start from, in the order in which they came.
+        log: past visits to start from.
         seed: for exploring.
         must_include: items that are offered whenever they are available.
         exclude: items that are never offered.
@@ -97,7 +98,8 @@ class Seller:
         """The offer for the next visitor.
 
         Args:
-            available: the labels of the items in stock; by default all are.
+            available: the labels of the items in stock. By default all are, but for any that the
+                catalogue marks in the log's `available` column.
         """
         with self._lock:
             shelf, book, versions = self._shelf, self._state.book, self._state.versions
@@ -144,7 +146,9 @@ class Seller:
     def log(self) -> ChoiceLog:
         """The starting log, and then every offer with an outcome, in the order they were made."""
         with self._lock:
-            return self._log(self._state.versions, self._state.book.answered())
+            book = self._state.book
+            log = self._log(self._state.versions, answered := book.answered())
+            return replace(log, provisional=len(answered) - len(book.ready()))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one versioned file. A failure leaves any earlier file as it was.
@@ -214,7 +218,7 @@ class Seller:
 
 def _slot(bought: Hashable, shown: list[Hashable], labels: Sequence[Hashable]) -> int:
     """Where `bought`, in any spelling that the catalogue allows, is among those `shown`; or -1."""
-    if isinstance(bought, bool | np.bool_):  # False would pass for the label 0
+    if isinstance(bought, bool | np.bool_) or bought is pd.NA:  # False would pass for the label 0
         return -1
     if bought not in shown and (place := match([bought], labels)[0]) >= 0:
         bought = labels[place]

@@ -55,6 +55,7 @@ class Shelf:
         self._allowed = np.zeros(count, np.bool_)
         self._allowed[np.append(self.rules.forced, self.rules.free)] = True
         self._allowed &= self.places >= 0
+        self._in_stock = self._allowed & ~np.isin(self.places, today.unavailable)
         self._number = {label: k for k, label in enumerate(log.items)}
 
     @property
@@ -68,7 +69,7 @@ class Shelf:
     def on_sale(self, available: Iterable[Hashable] | None) -> Bools:
         """Which items can be offered, if those with these labels are in stock."""
         if available is None:
-            return self._allowed
+            return self._in_stock
         is_list = isinstance(available, Iterable) and not isinstance(available, str | Mapping)
         labels = list(available) if is_list else []
         if not is_list or (labels and isinstance(labels[0], bool | np.bool_)):

@@ -1,7 +1,7 @@
 """A seller as one file. It holds what happened, and not what was learned from it."""
 
 import secrets
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -38,6 +38,7 @@ def save_state(state: SellerState, path: str | PathLike[str]) -> None:
         "max_unanswered": book.max_unanswered,
         "made": book.made,
         "design": asdict(state.versions[-1].design),
+        "unavailable": state.versions[-1].unavailable,
         "catalogues": [
             {
                 "labels": v.labels,
@@ -68,6 +69,7 @@ def load_state(path: str | PathLike[str]) -> SellerState:
             )
             for v in header["catalogues"]
         ]
+        versions[-1] = replace(versions[-1], unavailable=header.get("unavailable", []))
         if "past" in header:
             own = {n.removeprefix("past/"): a for n, a in arrays.items() if n.startswith("past/")}
             past = ChoiceLog(**unpack(header["past"], own))

@@ -24,13 +24,18 @@ def holds_counts(log: ChoiceLog) -> bool:
 def times(log: ChoiceLog) -> Floats | None:
     """`(n,)` when each situation took place, from 0 to just below 1; None if the log cannot say.
 
-    Time is the log's order, unless counts are keyed by a column such as the week, or the log is
-    plainly sorted by customer or by outcome.
+    Time is the log's chronology, or else its order, unless that is plainly by customer or by
+    outcome. Counts that share a key such as the week share their time.
     """
     n, visits = len(log), log.data.visits
+    places = np.arange(n) if log.chronology is None else log.chronology
     if dated := [codes for name, codes in log.panels.items() if _TIME.search(name)]:
-        moments = np.unique(np.column_stack(dated), axis=0, return_index=True, return_inverse=True)
-        return np.asarray(np.argsort(np.argsort(moments[1]))[moments[2].ravel()] / len(moments[1]))
+        moments = np.unique(np.column_stack(dated), axis=0, return_inverse=True)[1].ravel()
+        starts = np.full(moments.max() + 1, n)
+        np.minimum.at(starts, moments, places)
+        return np.asarray(np.argsort(np.argsort(starts))[moments] / len(starts))
+    if log.chronology is not None:
+        return places / n
     if log.customers is not None:
         runs = np.count_nonzero(np.diff(log.customers)) + 1
         if runs == len(np.unique(log.customers)) < n / 10:
@@ -40,7 +45,7 @@ def times(log: ChoiceLog) -> Floats | None:
         tallied = visits.max() > 1 and not (visits % 1).any()  # a row for each offer and outcome
         if tallied or _grouped(outcomes) or _grouped(np.sign(outcomes)):
             return None
-    return np.arange(n) / n
+    return places / n
 
 
 def stretches(times: Floats | None) -> Ints | None:

@@ -41,7 +41,7 @@ def read_like(
     whole = layout.unfold(source, design, form, per_item_columns(design), outcomes)
     table, of_option = whole.table, whole.of_row
     real = situations.real_items(table, design.item, layout.none)
-    there = whole.available(design.available)
+    there = table.available(design.available)
     visits = whole.visits(layout.chosen, layout.visitors, layout.split_baskets)
     weights = np.ones(len(visits)) if layout.weight is None else whole.shared(layout.weight)
     forced = (whole.total(~real) > 0) & (whole.total(~real & there) == 0)

@@ -15,6 +15,12 @@ from mnl_gym.logs.reading.table import no_column
 #: How a wide header joins a variable and an item: price.a, price_a, a_price, price[a] or price1.
 _JOINS = (r"{}\.(.+)", r"{}[._ :-](.+)", r"(.+)[._ :-]{}", r"{} ?[(\[](.+)[)\]]", r"{}([^\W_].*)")
 
+#: A column that says when the visit took place, unlike a delivery_date or a time_on_page.
+CLOCK = re.compile(
+    "(visit|session|event|search|order|booking|transaction|purchase|sales?|created)?"
+    "(date|time|datetime|timestamp|ts|at|day|week|month|period|datum|fecha)(utc)?"
+)
+
 Names = str | Sequence[str]
 
 
@@ -28,6 +34,7 @@ class Columns:
     optional: Collection[str] = ()
     stems: Sequence[str] = ()  #: these may be spread over several columns, as in `price.beach`
     item: Sequence[str] = ()  #: if given, other columns that describe this item are read too
+    keys: Sequence[str] | None = None  #: a log's situation; it, or other columns, may tell the time
 
     def rank(self, row: Sequence[object]) -> tuple[int, int]:
         """The header is the first row that names most of our columns, or else has most cells."""
@@ -52,6 +59,14 @@ class Columns:
             elif name not in self.optional:
                 raise no_column(name, header, self.title)
         return places
+
+    def clocks(self, header: Sequence[object]) -> dict[str, int]:
+        """The places of the columns that may say when each situation took place."""
+        if self.keys is None:
+            return {}
+        keys, names = set(map(cells.fold, self.keys)), enumerate(map(cells.fold, header))
+        found = [k for k, name in names if name in keys or CLOCK.fullmatch(name)]
+        return {cells.text(header[k]): k for k in found}
 
     def attributes(self, header: Sequence[object], sample: pd.DataFrame) -> dict[str, int]:
         """The places of the other columns that have one value for each item in a `sample`."""

@@ -106,10 +106,11 @@ def _gather(
 ) -> Table:
     """Join chunks whose columns are numbered as in the header, and whose index numbers the rows."""
     places, parts = wanted.locate(header), []
-    needed, extra = list(set(places.values())), None
+    needed, clocks, extra = list(set(places.values())), wanted.clocks(header), None
     for chunk in chunks:
         extra = wanted.attributes(header, chunk[:_ROWS]) if extra is None else extra
-        if len(part := chunk[[*needed, *extra.values()]].dropna(how="all", subset=needed)):
+        kept = list({*needed, *extra.values(), *clocks.values()})
+        if len(part := chunk[kept].dropna(how="all", subset=needed)):
             parts.append(part)
     if not parts or extra is None:
         raise ValueError(f"{wanted.title} is empty: it has a header but no rows")
@@ -120,6 +121,7 @@ def _gather(
     columns |= {name: as_column(frame[place]) for name, place in extra.items()}
     table = Table(columns, frame.index, list(map(cells.text, header)), wanted.title, decimal)
     table.attributes = list(extra)
+    table.clocks = {name: frame[place].array for name, place in clocks.items()}
     return table
 
 
@@ -144,7 +146,7 @@ def _arrow(source: Any, wanted: Columns, form: Format, first_row: int = 1) -> Ta
             }
         )
         places |= wanted.attributes(header, sample)
-    used = {str(k): dataset.field(k) for k in places.values()}
+    used = {str(k): dataset.field(k) for k in (places | wanted.clocks(header)).values()}
 
     def chunks(done: int) -> Iterator[pd.DataFrame]:
         for batch in source.to_batches(columns=used, batch_size=_CHUNK, batch_readahead=1):

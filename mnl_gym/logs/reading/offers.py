@@ -32,6 +32,7 @@ class Layout:
     wide: bool | Sequence[Hashable] | layouts.Wide
     shown: str | None
     events: bool = False  #: a view and its sale are two rows
+    basket: float = 1.0  #: the mean purchases of a buyer, which `split_baskets` counts as visits
 
     @property
     def by_visit(self) -> bool:
@@ -84,6 +85,7 @@ class Layout:
             - {*sources},
             stems=per_item if self.wide and not isinstance(self.wide, Mapping) else (),
             item=() if self.by_visit or not outcomes else item,
+            keys=keys,
         )
         table = read_table(source, wanted, form)
         if self.by_visit and keys and {*keys} <= table.columns.keys():

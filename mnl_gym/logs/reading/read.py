@@ -12,6 +12,7 @@ from mnl_gym.logs.diagnose import spans_constant
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import layouts, situations, strays
 from mnl_gym.logs.reading.columns import Names, given, listed
+from mnl_gym.logs.reading.dates import chronology
 from mnl_gym.logs.reading.design import INTERCEPT, Design, distinct
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.format import Format
@@ -102,6 +103,7 @@ class _Visitors(NamedTuple):
     propensities: Floats | None
     customers: Ints | None
     panels: dict[str, Ints]
+    chronology: Ints | None
 
 
 def _count_visitors(whole: Situations, layout: Layout, design: Design) -> _Visitors:
@@ -116,9 +118,11 @@ def _count_visitors(whole: Situations, layout: Layout, design: Design) -> _Visit
         if name is not None:
             strays.note_extreme(table, name, sizes, whole.of_row, "situation")
     chances = None if layout.propensity is None else whole.chances(layout.propensity)
-    customers = whole.shared(people[0], table.groups(people)) if people else None
+    customers = whole.customers(people) if people else None
     keys = layout.situation if layout.visitors is not None and len(layout.situation) > 1 else []
     panels = {name: table.groups([name])[whole.first] for name in keys}
+    places = chronology(whole)
+    table.clocks.clear()
 
     forced = whole.keep_offers(chosen, design.available, real, visits)
     sold = whole.total(whole.bought)
@@ -126,12 +130,14 @@ def _count_visitors(whole: Situations, layout: Layout, design: Design) -> _Visit
         raise ValueError(f"column {chosen!r} records no purchase at all; there is nothing to fit")
     if layout.none is None and layout.visitors is None:
         weights = weights * ~strays.stray_no_purchases(whole, weights)
+    if layout.split_baskets and layout.visitors is None:
+        layout.basket = float(weights @ sold / (weights @ (sold > 0)))
     purchases_only = bool((sold >= visits * (1 - 1e-9))[weights > 0].all())
     if purchases_only or not forced.any():
         forced = forced[:0]
     else:
         table.notes.append(f"Buying nothing was not allowed in {forced.sum():,} situations.")
-    return _Visitors(visits, weights, forced, purchases_only, chances, customers, panels)
+    return _Visitors(visits, weights, forced, purchases_only, chances, customers, panels, places)
 
 
 def _assemble(whole: Situations, design: Design, who: _Visitors) -> ChoiceLog:
@@ -167,6 +173,7 @@ def _assemble(whole: Situations, design: Design, who: _Visitors) -> ChoiceLog:
         design=design,
         columns={name: design.packed(values[name]) for name in kept},
         panels=who.panels,
+        chronology=who.chronology,
     )
 
 
@@ -180,7 +187,8 @@ def _values(
     numbers = {n: values[n] for n in design.numeric if n not in (*design.levels, *design.item)}
     usual = {name: np.array(design.typical[name]) for name in numbers}
     if revenue is not None and revenue in table.columns:
-        numbers[revenue] = strays.unit_revenues(whole, revenue, items, numbers)
+        revenue, earned = strays.unit_revenues(whole, revenue, items, numbers)
+        design.revenue, numbers[revenue] = revenue, earned
         usual[revenue] = _medians(numbers[revenue], items)
     mistyped = np.zeros(len(items), np.bool_)
     for name, column in numbers.items():

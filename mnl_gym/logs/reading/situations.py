@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from mnl_gym.logs.reading import cells, spelling
@@ -50,6 +51,26 @@ class Situations:
         sizes = np.bincount(self.of_row, minlength=len(self.first))
         return np.argsort(self.of_row, kind="stable"), np.concatenate(([0], sizes.cumsum()))
 
+    def customers(self, names: Sequence[str]) -> Ints:
+        """Each situation's customer. One with a blank for an id is a guest, who came only once."""
+        table, guest = self.table, np.zeros(len(self.table), np.bool_)
+        for name in names:
+            codes, found = table.distinct(name)
+            blank = np.array([*(not cells.text(value) for value in found), True])[codes]
+            if blank.any() and not blank.all():
+                self.shared(name, blank)
+                column = table.columns[name]
+                table.columns[name], guest = (
+                    np.where(blank, column[blank.argmin()], column),
+                    guest | blank,
+                )
+        customers = self.shared(names[0], table.groups(names))
+        if (guests := guest[self.first]).any():
+            table.notes.append(
+                f"{guests.sum():,} situations name no customer, so each has its own."
+            )
+        return pd.factorize(np.where(guests, -1 - np.arange(len(guests)), customers))[0]
+
     def chances(self, name: str) -> Floats:
         chances = self.shared(name)
         wrong = ((chances == 0) | (chances > 1))[self.of_row]
@@ -73,17 +94,9 @@ class Situations:
         )
         return np.maximum(sold, 1.0)
 
-    def available(self, name: str | None) -> Mask:
-        """Whether each row could be bought."""
-        if name is None or name not in self.table.columns:
-            return np.ones(len(self.table), np.bool_)
-        flags = self.table.numbers(name, ", nor a yes or no")
-        self.table.check(name, (flags != 0) & (flags != 1), "{} is not a yes or no")
-        return np.asarray(flags == 1)
-
     def keep_offers(self, chosen: str, available: str | None, real: Mask, visits: Floats) -> Mask:
         """Keep the available rows of `real` items. Return where buying nothing was not allowed."""
-        table, there = self.table, self.available(available)
+        table, there = self.table, self.table.available(available)
         table.check(chosen, self.bought * ~there > 0, f"bought, but {available!r} says no")
         idle = ~real & (self.bought > 0)
         twice = idle & (self.total(idle) > 1)[self.of_row]

@@ -81,29 +81,35 @@ def note_extreme(table: Table, name: str, values: Floats, owners: Ints, kind: st
         table.notes.append(f"In {table.fault(name, row, problem)}. Is it a mistake?")
 
 
-def unit_revenues(whole: Situations, name: str, items: Ints, features: dict[str, Floats]) -> Floats:
-    """What a sale of each row earns, even if the column `name` holds takings: price times units."""
+def unit_revenues(
+    whole: Situations, name: str, items: Ints, features: dict[str, Floats]
+) -> tuple[str, Floats]:
+    """What a sale of each row earns, even if the column `name` holds takings: price times units.
+
+    Returns it with the column in which a catalogue would give it.
+    """
     table, bought = whole.table, whole.bought
-    given, sold = table.numbers(name, nonnegative=True), whole.bought > 0
+    given, sold = table.revenues(name), whole.bought > 0
     each = given[sold] / bought[sold]
     blank = (given[~sold] == 0).mean() > 0.9 if not sold.all() else False
     counted = bought.max() > 1 and varies(given[:, None], items, items.max() + 1)[0]
     if not each.any() or not (blank or counted):
-        return given
+        return name, given
     typical = item_medians(each[:, None], items[sold], items.max() + 1).ravel()
-    guesses = {repr(n): values for n, values in features.items() if n != name}
+    guesses = {n: values for n, values in features.items() if n != name}
     if np.bincount(items, sold).all() and np.bincount(items[sold]).max() > 1:
-        guesses["what each item's sales earned"] = typical[items]
-    for source, values in guesses.items():
+        guesses[name] = typical[items]
+    for column, values in guesses.items():
         if np.allclose(each, values[sold], rtol=1e-3) and not np.allclose(given, values, rtol=1e-3):
+            source = "what each item's sales earned" if column == name else repr(column)
             table.notes.append(
                 f"Column {name!r} holds takings, not the revenue of one sale, so {source} is used."
             )
-            return values
+            return column, values
     if blank and each.astype(np.bool_).mean() > 0.5:
         problem = (
             "it is 0 unless the row was bought. The column of revenues must say what a sale of "
             "each row would earn, as a price or a margin does"
         )
         raise table.fault(name, int((~sold & (given == 0)).argmax()), problem)
-    return given
+    return name, given

@@ -35,6 +35,7 @@ class Table:
     code_page: str | None = None  #: the encoding of a text file that is not Unicode
     notes: list[str] = field(default_factory=list)
     attributes: list[str] = field(default_factory=list)  #: unasked columns that may describe items
+    clocks: dict[str, Column] = field(default_factory=dict)  #: columns that may tell the time
     #: Where each cell came from, for columns that were reshaped or joined.
     origins: dict[str, Column] = field(default_factory=dict)
     #: By column, two spellings of a label that differ only in case, once they have been seen.
@@ -47,7 +48,7 @@ class Table:
     def take(self, positions: NDArray[Any]) -> None:
         """Keep, or repeat, these rows. One column is copied at a time."""
         self.rows = self.rows[positions]
-        for group in (self.columns, self.origins):
+        for group in (self.columns, self.origins, self.clocks):
             for name in group:
                 group[name] = group[name][positions]
 
@@ -99,6 +100,19 @@ class Table:
         if nonnegative:
             self.check(name, values < 0, "{} is negative")
         return values
+
+    def revenues(self, name: str) -> Floats:
+        values = self.numbers(name)
+        self.check(name, values < 0, "{} is negative. A revenue cannot be, so write 0 for a loss")
+        return values
+
+    def available(self, name: str | None) -> NDArray[np.bool_]:
+        """Whether each row could be bought. Without this column, all could."""
+        if name is None or name not in self.columns:
+            return np.ones(len(self), np.bool_)
+        flags = self.numbers(name, ", nor a yes or no")
+        self.check(name, (flags != 0) & (flags != 1), "{} is not a yes or no")
+        return np.asarray(flags == 1)
 
     def labels(self, name: str) -> tuple[Ints, list[Hashable]]:
         """Each row's index into the column's distinct labels, which are sorted."""
