@@ -30,6 +30,7 @@ IDEAS = {
     "novelty=false": ("launches-v1",),
     "ranks=false": ("reviews-v1",),
     "trade_offs=false": ("quality-v1",),
+    "hits=false": ("bestsellers-v1",),
     "learn_prior=false": SHOPS + EXACT,
     "optimism=0": SHOPS + EXACT,
     "sampling=0": SHOPS + EXACT,
@@ -76,6 +77,12 @@ def quality(seed: int) -> Keywords:
     return shop | {"theta": np.r_[level, tastes], "item_effects": 0.15 * appeal}
 
 
+def bestsellers(seed: int) -> Keywords:
+    """`hidden-appeal` with 300 items, six of which have five times the appeal that they had."""
+    shop = hidden_appeal(seed, n_items=300, spread=0.4)
+    return shop | {"item_effects": shop["item_effects"] + np.log(5) * (np.arange(300) < 6)}
+
+
 def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
     folder = STORE / f"{name}-{batch}"
     runs = (play(task, [name], range(96), folder, batch=batch) for task in tasks)
@@ -83,7 +90,7 @@ def regrets(tasks: tuple[str, ...], name: str, batch: int = 1) -> np.ndarray:
 
 
 def ablation() -> None:
-    for family in (weekends, fads, launches, reviews, quality):
+    for family in (weekends, fads, launches, reviews, quality, bestsellers):
         mnl_gym.register_task(f"{family.__name__}-v1", "LinearMNL-v0", family)
     print("| Switched off | On | Regret over `adaptive`'s |\n|---|---|---|")
     for option, tasks in IDEAS.items():

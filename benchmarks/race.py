@@ -14,7 +14,7 @@ PUBLISHED = [
     *("supcb-mnl", "epoch-ucb", "epoch-ts", "mtss", "restarted"),
 ]
 #: Reports count their seeds from here. Tests and examples play lower ones, and tuning far higher.
-FIRST_SEED = 4_000
+FIRST_SEED = 5_000
 #: After each stage but the last, this many published agents go on, if they are within this factor
 #: of the best of them.
 CUTS = ((4, 2.0), (2, 1.3))

@@ -63,7 +63,7 @@ def last_fifth(shop: Keywords, seed: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    seeds = range(4_000, 4_300)
+    seeds = range(5_000, 5_300)
     ours, chance = np.transpose([last_fifth(random_shop(seed), seed) for seed in seeds])
     print(f"adaptive beats random in {np.sum(ours > chance)} of {len(ours)} shops")
     worst = np.argmin(ours / chance)

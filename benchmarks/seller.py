@@ -74,7 +74,7 @@ class Shop:
 
 def weeks() -> None:
     cold, warm = [], []
-    for seed in range(4_000, 4_030):
+    for seed in range(5_000, 5_030):
         shop = Shop(seed)
         seller = shop.seller(seed=seed)
         cold.append(np.reshape([shop.day(seller) for _ in range(28)], (4, 7)).mean(axis=1))
@@ -87,7 +87,7 @@ def weeks() -> None:
 
 def coverage() -> None:
     hits = []
-    for seed in range(4_000, 4_050):
+    for seed in range(5_000, 5_050):
         shop = Shop(seed)
         seller = shop.seller(seed=seed)
         for _ in range(10):

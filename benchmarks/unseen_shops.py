@@ -22,113 +22,120 @@ def shop(
 
 
 def draws(seed: int, family: int) -> np.random.Generator:
-    return np.random.default_rng([seed, 124, family])
+    return np.random.default_rng([seed, 125, family])
 
 
-def tyres(seed: int) -> Keywords:
-    """55 tyres in three tiers, whose labels tell nearly all. A sale earns its margin."""
-    tiers, grip = (g := draws(seed, 0)).integers(3, size=55), g.integers(1, 6, 55)
-    prices = ((65 + 30 * tiers + 5 * grip) * g.lognormal(0, 0.14, 55)).round()
-    columns = prices, grip, g.integers(67, 74, 55), np.eye(3)[tiers][:, 1:]
-    tastes = -g.uniform(0.02, 0.035), g.normal([0.22, -0.04], 0.05), g.normal([0.5, 1], 0.25)
-    margins = (prices * g.uniform(0.18, 0.3, 55)).round(2)
-    return shop(margins, columns, tastes, g.normal(0, 0.18, 55), 0.12, 5)
+def coffee(seed: int) -> Keywords:
+    """42 bags of coffee in three weights, with a roast level and flags for origin and decaf."""
+    grams = (g := draws(seed, 0)).choice([250, 500, 1_000], 42, p=[0.6, 0.2, 0.2])
+    single, decaf = g.random(42) < 0.5, g.random(42) < 0.12
+    prices = (13 * (grams / 250) ** 0.8 * (1 + 0.25 * single) * g.lognormal(0, 0.15, 42)).round(1)
+    columns = prices, grams, g.integers(1, 6, 42), single, decaf
+    tastes = -g.uniform(0.06, 0.11), g.normal([0.0018, 0.05, 0.3, -0.8], [0.0005, 0.1, 0.2, 0.3])
+    return shop(prices, columns, tastes, g.normal(0, 0.45, 42), 0.27, 6)
 
 
-def posters(seed: int) -> Keywords:
-    """500 prints in three sizes and ten themes, which sell mostly by how they look."""
-    cm, framed = (g := draws(seed, 1)).choice([40, 70, 100], 500), g.random(500) < 0.25
-    prices = ((6 + 0.25 * cm) * (1 + 0.8 * framed) * g.lognormal(0, 0.15, 500)).round() - 0.05
-    columns = prices, cm, framed, np.eye(10)[g.integers(10, size=500)]
-    tastes = -g.uniform(0.03, 0.06), g.normal([0.005, 0.4], [0.003, 0.2]), g.normal(0, 0.3, 10)
-    return shop(prices, columns, tastes, g.normal(0, 0.75, 500), 0.06, 12)
+def jewellery(seed: int) -> Keywords:
+    """420 pieces of four kinds in three metals. Looks matter most, and a few are hits."""
+    metals, stone = (g := draws(seed, 1)).choice(3, 420, p=[0.5, 0.35, 0.15]), g.random(420) < 0.4
+    prices = (np.array([45, 80, 260])[metals] * (1 + stone / 2) * g.lognormal(0, 0.35, 420)).round()
+    columns = np.log(prices), stone, np.eye(3)[metals][:, 1:], np.eye(4)[g.integers(4, size=420)]
+    tastes = -g.uniform(1.1, 1.7), g.normal([0.35, 0.4, 0.8], 0.2), g.normal(0, 0.3, 4)
+    return shop(prices, columns, tastes, g.gumbel(0, 0.55, 420), 0.035, 12)
 
 
-def vitamins(seed: int) -> Keywords:
-    """130 jars with a count of tablets, stars and an own label that earns a wider margin."""
-    count, own = (g := draws(seed, 2)).choice([30, 60, 90, 180], 130), g.random(130) < 0.25
-    prices = (1.6 * count**0.55 * (1 - 0.3 * own) * g.lognormal(0, 0.35, 130)).round(2)
-    columns = np.log(prices), count, (3 + 2 * g.beta(5, 2.5, 130)).round(1), own
-    tastes = -g.uniform(1, 1.7), g.normal([0.004, 0.7, -0.25], [0.0015, 0.2, 0.2])
-    margins = (prices * (0.35 + 0.2 * own)).round(2)
-    return shop(margins, columns, tastes, g.normal(0, 0.4, 130), 0.24, 8)
+def bicycles(seed: int) -> Keywords:
+    """70 bicycles of seven unlisted brands, a quarter of them electric. A sale earns its margin."""
+    grade, electric = (g := draws(seed, 2)).integers(1, 5, 70), g.random(70) < 0.25
+    prices = ((330 * 1.5**grade + 1_000 * electric) * g.lognormal(0, 0.18, 70)).round(-1) - 1
+    columns = np.log(prices), grade, electric, g.normal(15 - grade + 9 * electric, 1).round(1)
+    tastes = -g.uniform(1.4, 2.2), g.normal([0.35, 1.5, -0.04], [0.1, 0.3, 0.015])
+    effects = g.normal(0, 0.35, 7)[g.integers(7, size=70)] + g.normal(0, 0.3, 70)
+    return shop((prices * g.uniform(0.25, 0.38, 70)).round(), columns, tastes, effects, 0.025, 6)
 
 
-def insurance(seed: int) -> Keywords:
-    """12 travel policies with an excess and cover in dollars, of which a quote shows 3."""
-    excess, cover = (g := draws(seed, 3)).choice([0, 100, 250], 12), g.integers(2, 11, 12) * 1_000
-    prices = ((45 + 0.006 * cover - 0.08 * excess) * g.lognormal(0, 0.25, 12)).round(2)
-    tastes = tuple(np.array([-0.03, -0.003, 0.00012]) * g.lognormal(0, 0.25, 3))
-    return shop(prices, (prices, excess, cover), tastes, g.normal(0, 0.45, 12), 0.36, 3)
+def phone_plans(seed: int) -> Keywords:
+    """14 mobile plans with gigabytes, months of contract and roaming, of which a page shows 4."""
+    data, months = (g := draws(seed, 3)).choice([2, 5, 15, 40, 100], 14), g.choice([1, 12, 24], 14)
+    roaming = g.random(14) < 0.4
+    prices = ((12 * data**0.3 - 0.2 * months + 5 * roaming) * g.lognormal(0, 0.14, 14)).round()
+    columns = prices, np.log(data), months, roaming
+    tastes = -g.uniform(0.05, 0.1), g.normal([0.5, -0.025, 0.3], [0.12, 0.01, 0.15])
+    return shop(prices, columns, tastes, g.normal(0, 0.2, 14), 0.15, 4)
 
 
-def furniture(seed: int) -> Keywords:
-    """220 pieces of five kinds, from about $50 to $2,000, with days to deliver. 2% buy."""
-    kinds, days = (g := draws(seed, 4)).integers(5, size=220), g.choice([3, 7, 14, 35], 220)
-    prices = (np.array([110, 190, 320, 520, 850])[kinds] * g.lognormal(0, 0.4, 220)).round()
-    columns = np.log(prices), days, g.random(220) < 0.35, np.eye(5)[kinds]
-    tastes = -g.uniform(1, 1.6), g.normal([-0.02, 0.3], [0.006, 0.2])
-    by_kind = g.normal(0.2 * np.arange(5), 0.3)
-    return shop(prices, columns, (*tastes, by_kind), g.normal(0, 0.5, 220), 0.02, 10)
+def stationery(seed: int) -> Keywords:
+    """240 office supplies of six kinds, with stars and a count of reviews that hints at appeal."""
+    kinds, appeal = (g := draws(seed, 4)).integers(6, size=240), g.normal(0, 0.6, 240)
+    prices = (np.array([4, 6, 8, 11, 16, 24])[kinds] * g.lognormal(0, 0.45, 240)).round(2)
+    reviews, stars = g.poisson(g.lognormal(3 + appeal, 1)), (3 + 2 * g.beta(6, 2.5, 240)).round(1)
+    columns = prices, stars, np.log1p(reviews), np.eye(6)[kinds]
+    tastes = -g.uniform(0.07, 0.13), g.normal([0.5, 0.1], [0.15, 0.04]), g.normal(0, 0.35, 6)
+    margins = (prices * g.uniform(0.3, 0.55, 240)).round(2)
+    return shop(margins, columns, tastes, appeal, 0.33, 10)
 
 
-def car_hire(seed: int) -> Keywords:
-    """32 cars of four classes. Those of one class take bookings mostly from each other."""
-    classes, automatic = (g := draws(seed, 5)).integers(4, size=32), g.random(32) < 0.5
-    prices = ((140 + 55 * classes + 25 * automatic) * g.lognormal(0, 0.2, 32)).round()
-    columns = prices, automatic, g.uniform(6.5, 9.5, 32).round(1), np.eye(4)[classes][:, 1:]
-    tastes = -g.uniform(0.006, 0.012), g.normal(0.25, 0.1, 2), g.normal([0.3, 0.6, 0.8], 0.25)
-    made = shop(prices, columns, tastes, g.normal(0, 0.25, 32), 0.19, 6)
-    return made | {"choice_model": NestedLogit(classes.tolist(), g.uniform(0.55, 0.8))}
+def yarn(seed: int) -> Keywords:
+    """160 skeins: 20 lines in eight colours, some of which are unloved. A line has one price."""
+    lines, fibres = np.arange(160) // 8, (g := draws(seed, 5)).integers(3, size=20)
+    prices = (np.array([5, 8, 13])[fibres] * g.lognormal(0, 0.3, 20)).round()[lines] - 0.01
+    columns = prices, 10 * g.integers(8, 41, 20)[lines], np.eye(3)[fibres[lines]][:, 1:]
+    tastes = -g.uniform(0.1, 0.2), g.normal([0.0015, 0.3, 0.8], [0.0007, 0.25, 0.25])
+    effects = g.normal(0, 0.35, 20)[lines] - g.gamma(2, 0.3, 160)
+    return shop(prices, columns, tastes, effects, 0.13, 9)
 
 
-def bakery(seed: int) -> Keywords:
-    """20 bakes and room for 5. In each day of 400 visitors, taste turns from savoury to sweet."""
-    grams, sweet = (g := draws(seed, 6)).integers(7, 25, 20) * 10, g.permutation(20) < 11
-    prices = ((1.8 + grams / 90) * g.lognormal(0, 0.22, 20)).round(1)
-    tastes = -g.uniform(0.35, 0.7), g.normal(0.003, 0.0015), g.normal(0, 0.25)
-    made = shop(prices, (prices, grams, sweet), tastes, g.normal(0, 0.6, 20), 0.47, 5)
-    hour = g.uniform(0.5, 1) * np.linspace(-1, 1, 8)[np.arange(HORIZON) % 400 // 50]
-    return made | {"theta": made["theta"] + np.outer(hour, [-0.5, 0, 0, 1])}
+def day_trips(seed: int) -> Keywords:
+    """36 outings to five unlisted sights. Those to one sight take bookings from each other."""
+    sights, hours = (g := draws(seed, 6)).permutation(36) % 5, g.choice([2, 3, 4, 6, 9], 36)
+    small, stars = g.random(36) < 0.35, (4 + g.beta(4, 2, 36)).round(1)
+    prices = ((18 + 10 * hours) * (1 + 0.4 * small) * g.lognormal(0, 0.22, 36)).round()
+    tastes = -g.uniform(0.014, 0.028), g.normal([0.12, 0.4, 1.1], [0.05, 0.15, 0.3])
+    effects = g.normal(0, 0.4, 5)[sights] + g.normal(0, 0.3, 36)
+    made = shop(prices, (prices, hours, small, stars), tastes, effects, 0.09, 5)
+    return made | {"choice_model": NestedLogit(sights.tolist(), g.uniform(0.5, 0.85))}
 
 
-def video_games(seed: int) -> Keywords:
-    """90 games, a third of which come out during the run, to a buzz that then fades."""
-    score, sequel = (g := draws(seed, 7)).normal(76, 8, 90).clip(50, 97).round(), g.random(90) < 0.3
-    prices = g.choice([15, 20, 30, 40, 60, 70], 90) - 0.01
-    tastes = -g.uniform(0.015, 0.035), g.uniform(0.03, 0.07), g.normal(0.35, 0.2)
-    made = shop(prices, (prices, score, sequel), tastes, g.normal(0, 0.55, 90), 0.08, 6)
-    age = (np.arange(HORIZON) // 500)[:, None] - g.integers(-80, 40, 90)
-    buzz = g.uniform(0.3, 1.2, 90) * np.exp(-age.clip(0) / 8)
-    return made | {"item_effects": made["item_effects"] + buzz, "available": age >= 0}
+def greengrocer(seed: int) -> Keywords:
+    """58 packs of fruit and vegetables. Each has its season, and on some days it is sold out."""
+    kg, flags = (g := draws(seed, 7)).choice([0.25, 0.5, 1, 2], 58), g.random((58, 2)) < [0.45, 0.3]
+    prices = (4 * kg**0.5 * (1 + 0.35 * flags[:, 1]) * g.lognormal(0, 0.35, 58)).round(1) - 0.01
+    tastes = -g.uniform(0.25, 0.45), g.normal([0.35, 0.35, 0.15], 0.15)
+    made = shop(prices, (prices, kg, flags), tastes, g.normal(0, 0.65, 58), 0.45, 8)
+    day = np.arange(HORIZON) // 200
+    season = g.uniform(0, 0.7, 58) * np.cos(2 * np.pi * (day[:, None] / 365 + g.random(58)))
+    on_sale = g.random((day[-1] + 1, 58)) < 0.93
+    return made | {"item_effects": made["item_effects"] + season, "available": on_sale[day]}
 
 
-def toys(seed: int) -> Keywords:
-    """320 toys. As the holidays near, more visitors buy and they mind the price less."""
-    prices, licensed = (g := draws(seed, 8)).lognormal(3.2, 0.6, 320).round(2), g.random(320) < 0.3
-    columns = prices, licensed, g.normal(4.3, 0.35, 320).clip(3, 5).round(1), g.integers(1, 13, 320)
-    tastes = -g.uniform(0.025, 0.05), g.normal([0.45, 0.7, 0], [0.2, 0.2, 0.03])
-    made = shop(prices, columns, tastes, g.normal(0, 0.45, 320), 0.1, 16)
-    rush = ((np.arange(HORIZON) // 500 - g.integers(15, 25)) / 12).clip(0, 1)
-    change = [g.uniform(0.2, 0.5), -g.uniform(0.15, 0.35) * tastes[0], 0, 0, 0]
-    return made | {"theta": made["theta"] + np.outer(rush, change)}
+def luggage(seed: int) -> Keywords:
+    """110 cases with litres and stars. Now and then an advert brings thriftier, idler visitors."""
+    litres, hard = (g := draws(seed, 8)).choice([35, 45, 70, 100], 110), g.random(110) < 0.6
+    prices = ((55 + 1.1 * litres) * (1 + 0.15 * hard) * g.lognormal(0, 0.4, 110)).round() - 0.01
+    columns = np.log(prices / 120), litres, hard, g.normal(4.3, 0.3, 110).clip(3, 5).round(1)
+    tastes = -g.uniform(1.1, 1.8), g.normal([0.003, 0.25, 0.8], [0.003, 0.2, 0.2])
+    made = shop(prices, columns, tastes, g.laplace(0, 0.32, 110), 0.07, 8)
+    advert = (g.random(HORIZON // 1_250) < 0.3).repeat(1_250)
+    change = [-g.uniform(0.2, 0.5), -g.uniform(0.3, 0.7), 0, 0, 0]
+    return made | {"theta": made["theta"] + np.outer(advert, change)}
 
 
-def plants(seed: int) -> Keywords:
-    """64 potted plants with a height and two flags. Demand follows each week's weather."""
-    cm, flags = (g := draws(seed, 9)).gamma(4, 11, 64).round() + 10, g.random((64, 2)) < 0.4
-    prices = ((4 + 0.35 * cm) * g.lognormal(0, 0.25, 64)).round() - 0.01
-    tastes = -g.uniform(0.05, 0.1), g.normal(0.012, 0.005), g.normal(0.3, 0.25, 2)
-    made = shop(prices, (prices, cm, flags), tastes, g.normal(0, 0.35, 64), 0.3, 7)
-    weather = g.normal(0, 0.3, HORIZON // 1_000).repeat(1_000)
-    return made | {"theta": made["theta"] + np.outer(weather, [1, 0, 0, 0.5, 0])}
+def sheet_music(seed: int) -> Keywords:
+    """560 scores to download, for four instruments, whose tunes drift in and out of fashion."""
+    pages, level = (g := draws(seed, 9)).poisson(4, 560) + 2, g.integers(1, 6, 560)
+    prices = ((3 + 0.4 * pages) * g.lognormal(0, 0.2, 560)).round() - 0.01
+    columns = prices, pages, level, np.eye(4)[g.choice(4, 560, p=[0.5, 0.25, 0.15, 0.1])][:, 1:]
+    tastes = -g.uniform(0.15, 0.3), g.normal([0.04, -0.12], 0.03), g.normal([-0.3, -0.5, -0.7], 0.2)
+    made = shop(prices, columns, tastes, g.normal(0, 0.7, 560), 0.2, 15)
+    fashion = g.normal(0, g.uniform(0.06, 0.12), (HORIZON // 1_000, 560)).cumsum(0)
+    return made | {"item_effects": (made["item_effects"] + fashion).repeat(1_000, axis=0)}
 
 
 def register_families() -> list[str]:
     """Make each family a task, and return their names."""
     families = (
-        *(tyres, posters, vitamins, insurance, furniture),
-        *(car_hire, bakery, video_games, toys, plants),
+        *(coffee, jewellery, bicycles, phone_plans, stationery),
+        *(yarn, day_trips, greengrocer, luggage, sheet_music),
     )
     names = [f"{family.__name__.replace('_', '-')}-v1" for family in families]
     for name, family in zip(names, families, strict=True):

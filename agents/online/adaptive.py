@@ -34,6 +34,7 @@ from mnl_gym.toolkit.posterior import (
     draw,
     gaussian,
     marginal_utilities,
+    with_hits,
 )
 
 if TYPE_CHECKING:
@@ -71,6 +72,7 @@ class Adaptive:
         novelty: whether items may sell differently while they are new, where the range changes.
         ranks: whether a skewed feature may count by its rank, where features are fixed.
         trade_offs: whether features that go together may have large slopes that cancel.
+        hits: whether to look out for a few items that sell far better than the rest.
     """
 
     def __init__(
@@ -89,6 +91,7 @@ class Adaptive:
         novelty: bool = True,
         ranks: bool = True,
         trade_offs: bool = True,
+        hits: bool = True,
     ) -> None:
         self._shop, self._problem = Shop(problem), problem
         if not problem.controls_offers:
@@ -106,6 +109,7 @@ class Adaptive:
             "ranks": ranks and problem.fixed_design,
             "trade_offs": trade_offs,
         }
+        self._hits = hits
         self._generator = stream(seed, "agent")
         self._posterior: Posterior | None = None
         self._logs: list[ChoiceLog] = []  # those not yet read
@@ -207,15 +211,11 @@ class Adaptive:
         utilities = terms @ belief.theta + effects
         rivals = _competition(utilities, revenues, rules, self._shop.outside)
         # The unanswered offers will soon have taught something, so explore elsewhere meanwhile.
-        shape = _after(
-            self._waiting,
-            terms,
-            utilities,
-            rivals,
-            belief.curvature,
-            prior.precision,
-            prior.spread,
-        )
+        later = _after(self._waiting, terms, utilities, rivals, belief.curvature)
+        if self._hits:
+            shape = with_hits(later, prior.precision, prior.spread, belief.effects)
+        else:
+            shape = gaussian(later, prior.precision, prior.spread)
         noise = self._sampling * self._generator.standard_normal(terms.shape[1] + 1 + p.n_items)
         plan = belief.theta, effects, shape, noise, rivals, float(remaining), self._optimism
         self._terms, self._outlook = posterior.terms, plan
@@ -234,22 +234,16 @@ def _competition(utilities: Floats, revenues: Floats, rules: Rules, outside: flo
 
 @kernel
 def _after(
-    offers: Floats,
-    features: Floats,
-    utilities: Floats,
-    rivals: float,
-    curvature: Curvature,
-    precision: Floats,
-    spread: float,
-) -> Gaussian:
-    """The posterior's shape after this many more `offers` of each item."""
+    offers: Floats, features: Floats, utilities: Floats, rivals: float, curvature: Curvature
+) -> Curvature:
+    """The likelihood's curvature after this many more `offers` of each item."""
     sales = np.zeros(len(offers))
     for i in range(len(offers)):
         if offers[i] > 0.0:
             sales[i] = offers[i] / (1.0 + math.exp(rivals - utilities[i]))
     later = curvature[0].copy(), curvature[1].copy()
     add_sales(later, features, np.arange(len(sales)), sales)
-    return gaussian(later, precision, spread)
+    return later
 
 
 @kernel

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp, softmax
-from scipy.stats import binom, norm, rankdata
+from scipy.stats import binom, norm, poisson, rankdata
 
 import mnl_gym
 from mnl_gym.model.assortment import optimum
@@ -19,6 +19,7 @@ from mnl_gym.toolkit.posterior import (
 )
 from mnl_gym.toolkit.posterior.crowding import kinds_of
 from mnl_gym.toolkit.posterior.fading import merged
+from mnl_gym.toolkit.posterior.hits import ODDS, ORDINARY, SIZE, with_hits
 from mnl_gym.toolkit.posterior.laplace import expansion
 from mnl_gym.toolkit.posterior.rush import VARIANCE, Rush, Turnout
 from mnl_gym.toolkit.posterior.scales import ranks_of_skewed, with_trade_offs
@@ -221,3 +222,18 @@ def test_marginal_utilities_lead_close_to_a_nested_logits_best_offer(capacity, l
         shares.append(earned[:2] / earned[2])
     ours, plain = 1 - np.mean(shares, axis=0)
     assert ours < min(0.01, plain / 3)
+
+
+@pytest.mark.parametrize(("sold", "expected"), [(0, 0.0), (0, 0.2), (1, 0.1), (2, 3.0), (90, 40.0)])
+def test_a_hit_adds_the_doubt_that_bayes_rule_leaves_it(sold, expected):
+    def loss(effect):
+        return effect**2 / (2 * 0.36) - poisson.logpmf(sold, expected * np.exp(effect))
+
+    mode = minimize(loss, [0.0], tol=1e-10).x
+    sales = expected * np.exp(mode[0])
+    curvature = np.diag([0, sales]), np.array([[0, sales]])
+    hit, ordinary = poisson.pmf(sold, expected * np.exp([SIZE * 0.6, mode[0]])) * [ODDS, 1]
+    variance = (
+        1 / (1 / (ORDINARY * 0.36) + sales) + hit / (hit + ordinary) * (SIZE * 0.6 - mode) ** 2
+    )
+    assert with_hits(curvature, np.eye(1), 0.36, mode)[2] == pytest.approx(variance, rel=1e-4)

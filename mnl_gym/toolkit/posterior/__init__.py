@@ -6,6 +6,7 @@ Like `toolkit.kernels`, these pieces check no shapes or bounds, so they belong b
 from mnl_gym.toolkit.posterior.belief import Belief, settle
 from mnl_gym.toolkit.posterior.crowding import marginal_utilities
 from mnl_gym.toolkit.posterior.evidence import Evidence, customers, evidence_of
+from mnl_gym.toolkit.posterior.hits import with_hits
 from mnl_gym.toolkit.posterior.laplace import (
     Curvature,
     Gaussian,
@@ -32,4 +33,5 @@ __all__ = [
     "gaussian",
     "marginal_utilities",
     "settle",
+    "with_hits",
 ]
