@@ -1,8 +1,8 @@
 """From a log whose baskets were split into purchases, back to its real visitors.
 
-Splitting counts a buyer once for each purchase and anyone else once, so too many seem to buy. If a
-basket's size does not depend on the offer, dividing the buyers' weights by the mean size undoes
-that. Each sale then stands for so many purchases.
+Splitting counts a buyer once for each purchase and anyone else once, so too many seem to buy. Here
+a basket is one sale, which its items share. A sale of an item earns its revenue times the usual
+size of the baskets that it is in, which is taken not to depend on the offer.
 """
 
 from dataclasses import replace
@@ -11,36 +11,32 @@ import numpy as np
 
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.log import ChoiceLog
-from mnl_gym.logs.shares import by_offer
 
-
-def basket_size(log: ChoiceLog) -> float:
-    """The mean number of purchases that a buyer's visit was split into."""
-    return float(log.design.layout.get("basket", 1.0)) if log.design else 1.0
+#: An item's usual basket leans towards the shop's, which counts as this many sales.
+_PRIOR_SALES = 5
 
 
 def with_buyers_once(log: ChoiceLog) -> ChoiceLog:
-    """The log in which the share who buy is the real one."""
-    if (size := basket_size(log)) == 1.0 or log.design is None:
+    """The log in which each visit counts once, however much it bought."""
+    if log.baskets is None:
         return log
-    weights = np.where(by_offer(log.data, log.data.bought) > 0, 1 / size, 1.0)
-    bought, visits = log.data.bought * weights.repeat(log.sizes), log.data.visits * weights
-    return replace(
-        log,
-        data=log.data._replace(bought=bought, visits=visits),
-        design=replace(log.design, layout=log.design.layout | {"basket": 1.0}),
-    )
+    bought, visits = log.data.bought / log.baskets.repeat(log.sizes), log.data.visits / log.baskets
+    return replace(log, data=log.data._replace(bought=bought, visits=visits), baskets=None)
 
 
 def per_visit(log: ChoiceLog, shelf: Catalogue) -> tuple[ChoiceLog, Catalogue]:
-    """The log and the catalogue in which a visit is a real one, and a sale is a basket."""
-    if (size := basket_size(log)) == 1.0:
+    """The log and the catalogue in which a visit is a real one, and a sale earns a basket."""
+    if log.baskets is None:
         return log, shelf
+    units, log = log.times_bought, with_buyers_once(log)
+    usual = units.sum() / log.times_bought.sum()
+    sizes = (units + _PRIOR_SALES * usual) / (log.times_bought + _PRIOR_SALES)
     note = (
-        f"A buyer made {size:.3g} purchases on average. Figures are for real visits, in which each "
-        "sale earns that many times the item's revenue."
+        f"A buyer made {usual:.3g} purchases on average. Figures are for real visits, in which a "
+        "sale earns the item's revenue times the size of its usual basket."
     )
-    log = replace(with_buyers_once(log), notes=(*log.notes, note))
+    log = replace(log, notes=(*log.notes, note))
     if log.row_revenues is not None and log.revenues is not None:
-        log = replace(log, row_revenues=size * log.row_revenues, revenues=size * log.revenues)
-    return log, replace(shelf, revenues=size * shelf.revenues)
+        earned = sizes[log.row_items] * log.row_revenues
+        log = replace(log, row_revenues=earned, revenues=sizes * log.revenues)
+    return log, replace(shelf, revenues=np.append(sizes, usual)[shelf.logged] * shelf.revenues)

@@ -63,6 +63,7 @@ class ChoiceLog:
     withdrawn: tuple[Hashable, ...] = ()  #: the items that are known to be no longer sold
     #: (n,) each situation's place in time, where dates show that this is not the log's order
     chronology: Ints | None = None
+    baskets: Floats | None = None  #: (n,) how many visits `split_baskets` made of each real one
     #: How many of the last situations were recorded ahead of earlier visits, and may be one-sided
     provisional: int = 0
 
@@ -136,13 +137,14 @@ class ChoiceLog:
             fraction: the share of customers, or else of situations, that the second log gets.
             seed: decides which.
         """
-        units = np.arange(len(self)) if self.customers is None else self.customers
-        live = np.unique(units[self.data.visits > 0])
+        log = settled(self)
+        units = np.arange(len(log)) if log.customers is None else log.customers
+        live = np.unique(units[log.data.visits > 0])
         if len(live) < 2:
             raise ValueError("the log has only one customer or situation, so it cannot be split")
         count = min(max(round(probability("fraction", fraction) * len(live)), 1), len(live) - 1)
         held = np.isin(units, stream(whole("seed", seed, 0), "split").permutation(live)[:count])
-        return part_of(self, np.flatnonzero(~held)), part_of(self, np.flatnonzero(held))
+        return part_of(log, np.flatnonzero(~held)), part_of(log, np.flatnonzero(held))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one versioned file. A failure leaves any earlier file as it was.
@@ -240,14 +242,17 @@ def part_of(log: ChoiceLog, situations: Ints) -> ChoiceLog:
         columns={name: column[used] for name, column in log.columns.items()},
         panels={name: renumbered(codes) for name, codes in log.panels.items()},
         chronology=None if log.chronology is None else renumbered(log.chronology),
+        baskets=None if log.baskets is None else log.baskets[situations],
         provisional=0,
     )
 
 
 def settled(log: ChoiceLog) -> ChoiceLog:
     """`log` without its provisional end, such as today's sales before today's no-purchases."""
-    if not 0 < log.provisional < len(log):
+    if not log.provisional:
         return log
+    if log.provisional >= len(log):
+        raise ValueError("the log's first offers still await their outcomes, no-purchases included")
     note = (
         f"The last {log.provisional:,} visits are left out, since earlier offers still await their "
         "outcomes."

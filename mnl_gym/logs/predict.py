@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mnl_gym.logs.catalog import Catalogue
-from mnl_gym.logs.log import ChoiceLog, some_situations
+from mnl_gym.logs.log import ChoiceLog, settled, some_situations
 from mnl_gym.logs.reading.alike import read_like
 from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike
@@ -50,7 +50,7 @@ def predict(
 def score(log: ChoiceLog, theta: Floats, test: Any) -> float:
     """`Fit.score`, for the coefficients `theta` that were fitted to `log`."""
     if isinstance(test, ChoiceLog):
-        data = _in_terms_of(log, test)
+        data = _in_terms_of(log, settled(test))
     else:
         data = read_like(log, test, None, outcomes=True)[0]
     if log.purchases_only or data.outside == -math.inf:

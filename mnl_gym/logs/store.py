@@ -32,6 +32,7 @@ _ARRAYS = {
     "propensities": (np.float64, "n"),
     "customers": (np.int64, "n"),
     "chronology": (np.int64, "n"),
+    "baskets": (np.float64, "n"),
     "sparse.data": (np.float64, "z"),
     "sparse.indices": (np.int64, "z"),
     "sparse.indptr": (np.int64, "p"),

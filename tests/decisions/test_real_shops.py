@@ -35,6 +35,14 @@ def test_split_baskets_give_figures_for_real_visits():
     assert shop.best_revenue == pytest.approx(3 * earns(UTILITIES, PRICES, [1, 2]), rel=0.1)
 
 
+def test_an_item_that_sells_in_sixes_swells_only_its_own_sales():
+    packs = np.array([6, 1, 1, 1, 1, 1])
+    log = read_table(TABLE.assign(bought=packs[TABLE["item"]] * TABLE.bought), split_baskets=True)
+    for offer in ([0, 1], [1, 2]):
+        truth = earns(UTILITIES, packs * PRICES, offer)
+        assert mnl_gym.evaluate(log, offer).estimates["model"].revenue == pytest.approx(truth, 0.08)
+
+
 def test_a_newest_first_export_gives_the_same_advice():
     table = table_of(SHOWN, -0.8 * (np.arange(6000)[:, None] >= 3000))
     table["ts"] = pd.Timestamp("2026-03-01") + pd.to_timedelta(table.visit, "min")
@@ -65,6 +73,10 @@ def test_todays_sales_wait_for_todays_no_purchases(tmp_path):
     assert len(log) == 6200
     assert mnl_gym.recommend(log, 2).expected_revenue == pytest.approx(morning[0].expected_revenue)
     np.testing.assert_allclose(mnl_gym.fit(log).coef, morning[1].coef, atol=1e-6)
+    assert (
+        sum(map(len, log.split())) == len(mnl_gym.Seller(CATALOG, capacity=2, log=log).log) == 6000
+    )
+    assert morning[1].score(log) == pytest.approx(morning[1].loglik)
     assert "last 200 visits are left out" in mnl_gym.evaluate(log, [1, 2]).notes[0]
 
 
@@ -86,6 +98,12 @@ def test_each_guest_is_a_customer_of_their_own():
     assert sorted(np.bincount(log.customers)) == [1] * 3000 + [60] * 50
     with pytest.raises(ValueError, match=r"'user', row 1 .*empty"):  # as merged cells are saved
         read_table(TABLE.assign(user=TABLE.visit.where(TABLE.index % 2 == 0)), customer="user")
+
+
+def test_a_guest_does_not_borrow_a_members_features():
+    table = TABLE.assign(user=np.array(["a", "b", None])[TABLE.visit % 3])
+    with pytest.raises(ValueError, match=r"'user', row 4 .*empty"):
+        read_table(table, "price + price:user", customer="user")
 
 
 def test_a_standing_exclusion_outlives_its_item():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import mnl_gym
@@ -39,9 +40,20 @@ def test_dates_set_the_order_however_they_are_written_and_sorted(order, form, tm
     logs = [read(tmp_path / name) for name in ("log.csv", "log.parquet")]
     for log in [*logs, mnl_gym.ChoiceLog.load(tmp_path / "saved")]:
         assert visits_in_time(table, log) == list(range(300))
-        assert any("2026-02-20 to 2026-03-16" in note for note in log.notes) == (
-            order != "oldest first"
-        )
+        assert any("'Created At'" in note for note in log.notes) == (order != "oldest first")
+
+
+def test_a_date_sorts_a_shuffled_table_only_if_it_names_the_situations():
+    table = TABLE.assign(date=STAMPS).iloc[np.argsort(TABLE.visit * 77 % 300, kind="stable")]
+    assert "add it to situation" in read(table).notes[0]
+    log = read(table, situation=["date", "visit"])
+    assert visits_in_time(table, log) == list(range(300))
+    assert "from 2026-02-20 to 2026-03-16" in log.notes[0]
+
+
+def test_an_unused_time_of_day_in_nanoseconds_does_no_harm():
+    clock = pa.array(np.arange(len(TABLE)), pa.time64("ns"))
+    assert len(read(pa.table(TABLE).append_column("time", clock))) == 300
 
 
 def test_a_table_of_lists_has_its_dates_read_too():
@@ -66,6 +78,16 @@ def test_a_number_that_starts_again_tells_the_direction(order):
         {"date": [["2026-01-02"]] * len(TABLE)},
         {"day": STAMPS.dt.day_name().astype("category")},
         {"time": TABLE.price},
+        {"created_at": pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE.visit * 7 % 50, "D")},
+        {"timestamp": TABLE.visit * 3600, "date": STAMPS[::-1].to_numpy()},
+        {"date": np.where(TABLE.visit % 2, "9999-12-31", "2026-01-01")},
+        {"date": np.array(["2026-01-02", "2026-02-01", "2026-03-01"])[TABLE.visit // 100]},
+        {
+            "date": np.array(["02/01/2026", "01/02/2026", "02/02/2026", "01/03/2026"])[
+                TABLE.visit // 75
+            ]
+        },
+        {"date": [b"\xff2026-01-02"] * len(TABLE)},
         {"month": np.where(TABLE.visit < 150, 12, 1)},
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from mnl_gym.decisions.baskets import with_buyers_once
 from mnl_gym.logs.items import Items
-from mnl_gym.logs.log import ChoiceLog, checked, part_of
+from mnl_gym.logs.log import ChoiceLog, checked, part_of, settled
 from mnl_gym.logs.reading.columns import Names, listed
 from mnl_gym.logs.reading.design import Design, Terms
 from mnl_gym.logs.reading.files import TableLike
@@ -28,7 +28,7 @@ def continuing(
         raise ValueError(
             "log has only purchases, so it cannot say how many visitors buy; start without it"
         )
-    log = with_buyers_once(log)
+    log = with_buyers_once(settled(log))
     if log.chronology is not None:
         log = part_of(log, np.argsort(log.chronology))
     design = log.design or Design.plain(log)

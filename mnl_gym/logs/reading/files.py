@@ -133,6 +133,8 @@ def _arrow(source: Any, wanted: Columns, form: Format, first_row: int = 1) -> Ta
     def series(array: Any) -> Any:
         if pa.types.is_nested(array.type):  # pyarrow cannot convert the lists that Polars makes
             return pd.Series(array.to_pylist(), dtype=object)
+        if pa.types.is_time(array.type):  # nor times of day with nanoseconds
+            array = array.cast(pa.string())
         return array.to_pandas(integer_object_nulls=True)
 
     places = wanted.locate(header)

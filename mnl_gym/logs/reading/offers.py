@@ -32,7 +32,6 @@ class Layout:
     wide: bool | Sequence[Hashable] | layouts.Wide
     shown: str | None
     events: bool = False  #: a view and its sale are two rows
-    basket: float = 1.0  #: the mean purchases of a buyer, which `split_baskets` counts as visits
 
     @property
     def by_visit(self) -> bool:

@@ -104,6 +104,7 @@ class _Visitors(NamedTuple):
     customers: Ints | None
     panels: dict[str, Ints]
     chronology: Ints | None
+    baskets: Floats | None
 
 
 def _count_visitors(whole: Situations, layout: Layout, design: Design) -> _Visitors:
@@ -121,7 +122,7 @@ def _count_visitors(whole: Situations, layout: Layout, design: Design) -> _Visit
     customers = whole.customers(people) if people else None
     keys = layout.situation if layout.visitors is not None and len(layout.situation) > 1 else []
     panels = {name: table.groups([name])[whole.first] for name in keys}
-    places = chronology(whole)
+    places = chronology(whole, layout)
     table.clocks.clear()
 
     forced = whole.keep_offers(chosen, design.available, real, visits)
@@ -130,14 +131,15 @@ def _count_visitors(whole: Situations, layout: Layout, design: Design) -> _Visit
         raise ValueError(f"column {chosen!r} records no purchase at all; there is nothing to fit")
     if layout.none is None and layout.visitors is None:
         weights = weights * ~strays.stray_no_purchases(whole, weights)
-    if layout.split_baskets and layout.visitors is None:
-        layout.basket = float(weights @ sold / (weights @ (sold > 0)))
     purchases_only = bool((sold >= visits * (1 - 1e-9))[weights > 0].all())
     if purchases_only or not forced.any():
         forced = forced[:0]
     else:
         table.notes.append(f"Buying nothing was not allowed in {forced.sum():,} situations.")
-    return _Visitors(visits, weights, forced, purchases_only, chances, customers, panels, places)
+    baskets = visits if layout.visitors is None and visits.max() > 1 else None
+    return _Visitors(
+        visits, weights, forced, purchases_only, chances, customers, panels, places, baskets
+    )
 
 
 def _assemble(whole: Situations, design: Design, who: _Visitors) -> ChoiceLog:
@@ -174,6 +176,7 @@ def _assemble(whole: Situations, design: Design, who: _Visitors) -> ChoiceLog:
         columns={name: design.packed(values[name]) for name in kept},
         panels=who.panels,
         chronology=who.chronology,
+        baskets=who.baskets,
     )
 
 

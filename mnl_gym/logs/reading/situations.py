@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mnl_gym.model.arrays import Floats, Ints
 
 Mask = NDArray[np.bool_]
 
+_NOBODY = {"", "NULL", "null", r"\N"}
 _BASKETS = ". To count each purchase as a visit, give split_baskets=True (--split-baskets)"
 _TOTAL = re.compile(r"\b((sub)?tota(l|ls|le|al|ux)|sum|summe|suma|gesamt|итого|合計)\b", re.I)
 
@@ -53,22 +55,18 @@ class Situations:
 
     def customers(self, names: Sequence[str]) -> Ints:
         """Each situation's customer. One with a blank for an id is a guest, who came only once."""
-        table, guest = self.table, np.zeros(len(self.table), np.bool_)
+        table, guests = self.table, np.zeros(len(self.first), np.bool_)
+        filled = replace(table, columns=dict(table.columns))
         for name in names:
             codes, found = table.distinct(name)
-            blank = np.array([*(not cells.text(value) for value in found), True])[codes]
+            blank = np.array([*(cells.text(id_) in _NOBODY for id_ in found), True])[codes]
             if blank.any() and not blank.all():
-                self.shared(name, blank)
+                guests |= self.shared(name, blank)
                 column = table.columns[name]
-                table.columns[name], guest = (
-                    np.where(blank, column[blank.argmin()], column),
-                    guest | blank,
-                )
-        customers = self.shared(names[0], table.groups(names))
-        if (guests := guest[self.first]).any():
-            table.notes.append(
-                f"{guests.sum():,} situations name no customer, so each has its own."
-            )
+                filled.columns[name] = np.where(blank, column[blank.argmin()], column)
+        customers = self.shared(names[0], filled.groups(names))
+        if guests.any():
+            table.notes.append(f"{guests.sum():,} situations name no customer, so each is a guest.")
         return pd.factorize(np.where(guests, -1 - np.arange(len(guests)), customers))[0]
 
     def chances(self, name: str) -> Floats:
