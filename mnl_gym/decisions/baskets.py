@@ -11,16 +11,22 @@ import numpy as np
 
 from mnl_gym.logs.catalog import Catalogue
 from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.model.arrays import Floats
 
 #: An item's usual basket leans towards the shop's, which counts as this many sales.
 _PRIOR_SALES = 5
+
+
+def row_baskets(log: ChoiceLog) -> Floats:
+    """`(R,)` the size of the basket of each row's visit; 1 if it bought nothing."""
+    return np.ones(len(log.row_items)) if log.baskets is None else log.baskets.repeat(log.sizes)
 
 
 def with_buyers_once(log: ChoiceLog) -> ChoiceLog:
     """The log in which each visit counts once, however much it bought."""
     if log.baskets is None:
         return log
-    bought, visits = log.data.bought / log.baskets.repeat(log.sizes), log.data.visits / log.baskets
+    bought, visits = log.data.bought / row_baskets(log), log.data.visits / log.baskets
     return replace(log, data=log.data._replace(bought=bought, visits=visits), baskets=None)
 
 

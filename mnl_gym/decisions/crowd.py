@@ -32,7 +32,7 @@ class Crowd:
         found = defaults(log)
         self.traits = tuple(name for name in found.traits if name not in shelf.stated)
         slot = None if found.slot in shelf.stated else found.slot
-        self._traits = Traits(log, log.design or Design.plain(log), self.traits, slot, found.slots)
+        self._traits = Traits(log, Design.of(log), self.traits, slot, found.slots)
         self._values, self.shares, self.of_situation = self._traits.visitors(most)
         if not self.shares.all():  # a visit without weight is given to the commonest kind
             live = self.shares > 0

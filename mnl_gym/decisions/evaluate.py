@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mnl_gym.decisions.baskets import per_visit
+from mnl_gym.decisions.baskets import per_visit, row_baskets
 from mnl_gym.decisions.outlook import Outlook
 from mnl_gym.decisions.plan import Plan, Policy
 from mnl_gym.decisions.replay import NoSupport, Replay, Value
@@ -90,8 +90,9 @@ def evaluate(
     """
     if method not in (None, *METHODS):
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    log = settled(checked(log))
-    log, shelf = per_visit(log, Catalogue.of(log, catalog, catalog_revenue))
+    given = settled(checked(log))
+    listed = Catalogue.of(given, catalog, catalog_revenue)
+    log, shelf = per_visit(given, listed)
     level, plan = probability("level", level), Plan.of(policy, shelf, len(log))
     shelf.refuse_slips(item for offer in plan.assortments for item in offer)
     largest = max(map(len, plan.assortments))
@@ -102,9 +103,9 @@ def evaluate(
             if name == "model":
                 estimates[name] = _by_model(log, outlook, plan, level)
             else:
-                replay = replay or Replay(
-                    log, outlook, plan, _earnings(log, shelf, plan, catalog_revenue)
-                )
+                if replay is None:
+                    earned = _earnings(given, listed, plan, catalog_revenue) * row_baskets(given)
+                    replay = Replay(log, outlook, plan, earned)
                 estimates[name] = replay.estimate(name, level)
         except NoSupport as error:
             refused[name] = str(error)
@@ -143,22 +144,23 @@ def _earnings(log: ChoiceLog, shelf: Catalogue, plan: Plan, column: str | None) 
     items = np.unique(np.concatenate(plan.assortments))
     items = items[shelf.logged[items] >= 0]
     logged, usual = shelf.logged[items], Catalogue.of(log, revenues=False)
-    unseen = log.row_revenues is None or (log.design and column not in (None, log.design.revenue))
+    other_column = log.design is not None and column not in (None, log.design.revenue)
+    own_revenues = log.row_revenues is None or other_column
 
     def matches(features: Floats, revenues: Floats | None) -> bool:
-        return np.allclose(shelf.features[items], features[logged], rtol=1e-9, atol=1e-12) and bool(
-            unseen
-            or revenues is None
-            or np.allclose(shelf.revenues[items], revenues[logged], 1e-9, 0)
-        )
+        if not np.allclose(shelf.features[items], features[logged], rtol=1e-9, atol=1e-12):
+            return False
+        if own_revenues or revenues is None:
+            return True
+        return np.allclose(shelf.revenues[items], revenues[logged], rtol=1e-9, atol=0)
 
     if not (matches(usual.features, usual.revenues) or matches(log.features, log.revenues)):
         raise NoSupport("the catalogue's prices or features are not those of the logged visits")
-    if not unseen and log.row_revenues is not None:
+    if not own_revenues and log.row_revenues is not None:
         return log.row_revenues
-    return np.bincount(logged, shelf.revenues[items], len(log.items)).astype(np.float64)[
-        log.row_items
-    ]
+    by_item = np.zeros(len(log.items))
+    by_item[logged] = shelf.revenues[items]
+    return by_item[log.row_items]
 
 
 def _grouped(refused: dict[str, str]) -> list[str]:

@@ -160,7 +160,7 @@ class Outlook:
         """
         earning = worths[0].shares[mix > 0].any(axis=0), worths[0].shares[mix < 0].any(axis=0)
         top, bottom = (float(self.shelf.revenues[each].max(initial=0.0)) for each in earning)
-        widest = 0.0 - bottom, top
+        widest = 0.0 - bottom, top  # a bare minus would give -0.0
         if self.unsupported[earning[0] | earning[1]].any():
             return widest
         values, errors = np.array(self.estimates(worths, mix, level)).T

@@ -11,13 +11,15 @@ from mnl_gym.model.arrays import Ints
 _HABIT = 30
 
 
-def later_shelf(exam: Examination) -> list[str]:
-    """A note, if the commonest offer had given way to another by the last tenth of the log."""
+def later_shelf(exam: Examination, baseline: Ints) -> list[str]:
+    """A note, if in the last tenth of the log its commonest offer gave way to a new baseline."""
     log, offers, times = exam.log, exam.offers, exam.logged.times
     if times is None:
         return []
     late = np.bincount(offers.kinds, log.data.visits * (times >= 0.9 * times.max()))
     if late.max() < max(late.sum() / 2, 10 * late[offers.visits.argmax()], _HABIT):
+        return []
+    if late.argmax() == offers.find(baseline):
         return []
     items = some_labels(log.items[i] for i in offers.items(int(late.argmax())))
     return [f"The log ends on another offer: {items}. If that is today's, give it as baseline."]

@@ -73,8 +73,8 @@ def recommend(
         level: of the intervals. They allow for the same log having chosen the assortment.
     """
     columns = rule_columns(at_most, at_least, budget)
-    log = settled(checked(log))
-    log, shelf = per_visit(log, Catalogue.of(log, catalog, catalog_revenue, **columns))
+    given = settled(checked(log))
+    log, shelf = per_visit(given, Catalogue.of(given, catalog, catalog_revenue, **columns))
     level, shown = probability("level", level), shelf.from_log(log.times_shown) > 0
     rules = shop_rules(
         shelf,
@@ -127,7 +127,7 @@ def recommend(
     interval, fragile = (0.0, 0.0), False
     if not np.array_equal(chosen, current):
         interval, fragile = _uplift(outlook, worths, level, gain_below)
-    notes += later_shelf(outlook.exam) if baseline is None else []
+    notes += later_shelf(outlook.exam, shelf.logged[current]) if baseline is None else []
     notes += lapsed_items(outlook.exam, shelf, chosen)
     sizes = log.sizes[log.data.visits > 0]
     return Recommendation(
@@ -147,7 +147,7 @@ def recommend(
         by_rate=_by_rate(outlook, no_purchase_rate, known, caution, chosen, current),
         logged_sizes=(int(sizes.min()), int(sizes.max())),
         burn_in=burn_in(outlook.data, outlook.fitted.hessian, DELTA),
-        evidence=_evidence(log, chooser),
+        evidence=_evidence(log, chooser, given.times_bought),
         notes=[*outlook.notes, *notes, *_notes(chooser, rules, known, chosen, current)],
     )
 
@@ -251,9 +251,9 @@ def _ask(
     return utilities
 
 
-def _evidence(log: ChoiceLog, chooser: Chooser) -> list[ItemEvidence]:
+def _evidence(log: ChoiceLog, chooser: Chooser, units: Floats) -> list[ItemEvidence]:
     shelf, crowd = chooser.outlook.shelf, chooser.crowd
-    shown, bought = shelf.from_log(log.times_shown), shelf.from_log(log.times_bought)
+    shown, bought = shelf.from_log(log.times_shown), shelf.from_log(units)
     hidden = [*(log.design.item if log.design else []), *crowd.columns]
     return [
         ItemEvidence(

@@ -14,12 +14,13 @@ from mnl_gym.logs.defaults import defaults
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.columns import Columns, given
-from mnl_gym.logs.reading.design import Design, Terms
+from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.joining import check_encodings, read_catalogue
 from mnl_gym.logs.reading.spelling import key, match
 from mnl_gym.logs.reading.strays import note_extreme
 from mnl_gym.logs.reading.table import Table, no_column
+from mnl_gym.logs.reading.terms import Terms
 from mnl_gym.logs.text import label_text, some_labels
 from mnl_gym.model.arrays import Floats, Ints
 
@@ -103,7 +104,7 @@ class Catalogue:
         groups: Sequence[str],
         amounts: Sequence[str],
     ) -> tuple[Self, Table]:
-        design, usual = log.design or Design.plain(log), defaults(log)
+        design, usual = Design.of(log), defaults(log)
         earning = design.revenue if revenue is None else revenue
         if needed and earning is None:
             raise ValueError("name the column of revenues with revenue (--revenue)")
@@ -155,7 +156,7 @@ class Catalogue:
 
     def _logged_column(self, log: ChoiceLog, name: str, table: Table | None) -> list[Any]:
         """A column that the log has one value of for each item, as a value for each of ours."""
-        design, usual = log.design or Design.plain(log), defaults(log)
+        design, usual = Design.of(log), defaults(log)
         known: dict[str, Any] = design.attributes | usual.values
         known |= dict(zip(design.item, zip(*map(key, log.items), strict=True), strict=False))
         if design.revenue is not None and usual.revenues is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, holds_counts
 from mnl_gym.logs.sparse import dense, derivatives
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.jit import kernel
@@ -101,7 +101,7 @@ def separation(log: ChoiceLog, escape: Floats) -> str:
 def leaks(log: ChoiceLog) -> NDArray[np.bool_]:
     """The features, such as an amount paid, that change for an item only when it is bought."""
     data = log.data
-    passed = data.bought < np.repeat(data.visits, log.sizes)
+    passed = (data.bought < log.row_visits) & (holds_counts(log) | (data.bought == 0))
     comparable = np.isin(log.row_items, log.row_items[passed])
     found = np.zeros(len(log.names), np.bool_)
     for k in range(len(found) if passed.any() else 0):

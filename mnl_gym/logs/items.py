@@ -11,11 +11,12 @@ import pandas as pd
 from mnl_gym.logs.by_item import item_medians, varies
 from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.columns import Columns, Names, given, listed
-from mnl_gym.logs.reading.design import Design, Terms
+from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.joining import read_catalogue
 from mnl_gym.logs.reading.spelling import match
 from mnl_gym.logs.reading.table import no_column
+from mnl_gym.logs.reading.terms import Terms
 from mnl_gym.logs.sparse import dense
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.likelihood import Choices
@@ -166,6 +167,7 @@ def log_of(
         names=versions[-1].names,
         customers=customers,
         varying=tuple(varying),
+        notes=before.notes if before else (),
         withdrawn=tuple(np.delete(np.fromiter(place, object), on_sale)),
         design=design,
         columns={n: design.packed(columns[n][first]) for n in varying if n in columns},

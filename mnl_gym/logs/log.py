@@ -99,10 +99,14 @@ class ChoiceLog:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     @property
+    def row_visits(self) -> Floats:
+        """`(R,)` how many customers saw each row."""
+        return np.repeat(self.data.visits, self.sizes)
+
+    @property
     def times_shown(self) -> Floats:
         """`(N,)` how many customers saw each item."""
-        seen = np.repeat(self.data.visits, self.sizes)
-        return np.bincount(self.row_items, seen, len(self.items)).astype(np.float64)
+        return np.bincount(self.row_items, self.row_visits, len(self.items)).astype(np.float64)
 
     @property
     def times_bought(self) -> Floats:
@@ -119,7 +123,7 @@ class ChoiceLog:
         """
         from mnl_gym.logs.reading.design import Design  # it loads pandas
 
-        design = self.design or Design.plain(self)
+        design = Design.of(self)
         if name in self.columns:
             return design.unpacked(name, self.columns[name][self.data.rows])
         if name in design.typical and name not in self.varying:
@@ -245,6 +249,14 @@ def part_of(log: ChoiceLog, situations: Ints) -> ChoiceLog:
         baskets=None if log.baskets is None else log.baskets[situations],
         provisional=0,
     )
+
+
+def holds_counts(log: ChoiceLog) -> bool:
+    """Whether a situation can hold several visitors who chose differently, unlike a basket."""
+    layout, bought = log.design.layout if log.design else {}, log.data.bought
+    if layout.get("split_baskets") and layout["visitors"] is None:
+        return False
+    return bool(((bought > 0) & (bought < log.row_visits * (1 - 1e-9))).any())
 
 
 def settled(log: ChoiceLog) -> ChoiceLog:

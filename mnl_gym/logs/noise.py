@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import chdtrc, stdtrit
 
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, holds_counts
 from mnl_gym.logs.shares import by_offer, row_shares
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.likelihood import Choices
@@ -44,11 +44,11 @@ class Noise:
         groupings: tuple[Ints, ...] = ()
         scale, notes = 1.0, list[str]()
         if not single_visits(log.data):
-            unanimous = np.isin(log.data.bought / _seen(log).clip(min=1e-300), (0, 1)).all()
-            found = (
-                _weights(log, shares, totals, terms) if unanimous else _counts(log, shares, terms)
+            groupings, scale, notes = (
+                _counts(log, shares, terms)
+                if holds_counts(log)
+                else _weights(log, shares, totals, terms)
             )
-            groupings, scale, notes = found
         if log.customers is not None:
             if (count := len(np.unique(log.customers[log.data.visits > 0]))) < 2:
                 raise ValueError("customer names only one customer; clustered errors need many")
@@ -74,7 +74,7 @@ class Noise:
         """
         if self.plain:
             return 1.0, math.inf
-        log, data, seen = self.log, self.log.data, _seen(self.log)
+        log, data, seen = self.log, self.log.data, self.log.row_visits
         centred = change - np.repeat(by_offer(data, self.shares * change), log.sizes)
         pull = seen * self.shares * centred
         information = by_offer(data, pull * change).clip(min=0)
@@ -100,7 +100,7 @@ class Noise:
             prior: the part of `inverse` that is owed to a penalty and not to the data.
         """
         data, d = self.log.data, len(inverse)
-        residuals = data.bought - _seen(self.log) * self.shares
+        residuals = data.bought - self.log.row_visits * self.shares
         sandwiches = []
         for groups in self.groupings:
             scores = self._summed(residuals, groups, features)
@@ -205,7 +205,7 @@ def _weights(log: ChoiceLog, shares: Floats, totals: Floats, terms: float) -> _V
             )
             return (offers,), ratio, [note]
     note = "Each situation counts once in the errors, as a survey's weighted answer does."
-    expected = _seen(log) * shares
+    expected = log.row_visits * shares
     scale = ((data.bought - expected) ** 2).sum() / max(expected @ (1 - shares), 1e-300)
     return (np.arange(len(log)),), float(scale) or 1.0, [note]
 
@@ -221,7 +221,7 @@ def _dispersion(
     data = log.data
     visits, of_cell = np.bincount(offers, data.visits), np.zeros(cells.max() + 1, np.int64)
     of_cell[cells] = np.repeat(offers, log.sizes)
-    sold, expected = np.bincount(cells, data.bought), np.bincount(cells, _seen(log) * shares)
+    sold, expected = np.bincount(cells, data.bought), np.bincount(cells, log.row_visits * shares)
     totals = [np.bincount(of_cell, each, len(visits)) for each in (sold, expected)]
     idle = (visits - totals[0], visits - totals[1], np.arange(len(visits)))
     ratio, chance = _pearson(visits, terms, (sold, expected, of_cell), idle)
@@ -246,8 +246,3 @@ def _pearson(visits: NDArray[Any], terms: float, *parts: tuple[Any, ...]) -> tup
     excess = (((count - expected) ** 2 - count) / expected).sum() + np.count_nonzero(outcomes)
     statistic = max(excess + free, 1e-9)
     return statistic / df, float(chdtrc(df, statistic))
-
-
-def _seen(log: ChoiceLog) -> Floats:
-    """`(R,)` the customers who saw each row."""
-    return np.repeat(log.data.visits, log.sizes)

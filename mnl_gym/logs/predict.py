@@ -14,7 +14,14 @@ from mnl_gym.logs.log import ChoiceLog, settled, some_situations
 from mnl_gym.logs.reading.alike import read_like
 from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike
-from mnl_gym.logs.shares import by_offer, log_likelihood, outside_option, row_shares, row_utilities
+from mnl_gym.logs.shares import (
+    by_offer,
+    checked_rate,
+    log_likelihood,
+    outside_utility,
+    row_shares,
+    row_utilities,
+)
 from mnl_gym.model.arrays import Floats
 from mnl_gym.model.choice import softmax
 from mnl_gym.model.likelihood import Choices
@@ -25,15 +32,14 @@ def predict(
 ) -> Floats | dict[Hashable, float]:
     """`Fit.predict`, for the coefficients `theta` that were fitted to `log`."""
     outside = log.data.outside
-    if rate is not None:
-        outside, origin = outside_option(log, theta, rate)
-        outside += float(origin @ theta)
+    if rate is not None and (rate := checked_rate(log, rate)) is not None:
+        outside = outside_utility(log.data, row_utilities(log.data, theta), rate)[0]
     if isinstance(asked, ChoiceLog):
         if catalog is not None:
             raise ValueError("a log has its own features, so predict takes no catalog with it")
         data = _in_terms_of(log, asked)._replace(outside=outside)
         return row_shares(data, row_utilities(data, theta))[0]
-    if _is_table(asked):
+    if _is_table(asked, log):
         data, places = read_like(log, asked, catalog, outcomes=False)
         data = data._replace(outside=outside)
         shares = row_shares(data, row_utilities(data, theta))[0]
@@ -59,9 +65,9 @@ def score(log: ChoiceLog, theta: Floats, test: Any) -> float:
     return log_likelihood(data, row_utilities(data, theta))
 
 
-def _is_table(asked: object) -> bool:
-    if isinstance(asked, str):  # else it names items
-        return Path(asked).expanduser().is_file() if len(asked) < 255 else False
+def _is_table(asked: object, log: ChoiceLog) -> bool:
+    if isinstance(asked, str):  # a path, or else items
+        return asked not in log.items and len(asked) < 255 and Path(asked).expanduser().exists()
     return isinstance(asked, PathLike) or any(
         hasattr(type(asked), name) for name in ("columns", "schema")
     )
@@ -69,7 +75,7 @@ def _is_table(asked: object) -> bool:
 
 def _in_terms_of(log: ChoiceLog, other: ChoiceLog) -> Choices:
     """The choices of `other`, with the features that the formula of `log` gives them."""
-    ours, theirs = (each.design or Design.plain(each) for each in (log, other))
+    ours, theirs = Design.of(log), Design.of(other)
     if log.names == other.names and (ours.state, ours.levels) == (theirs.state, theirs.levels):
         return other.data
     values = {}

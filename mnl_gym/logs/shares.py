@@ -41,23 +41,6 @@ def _outsides(data: Choices) -> Floats:
     return outsides
 
 
-def outside_option(
-    log: ChoiceLog, theta: Floats, no_purchase_rate: float | None
-) -> tuple[float, Floats]:
-    """The utility of buying nothing, and the feature vector that items are measured from.
-
-    A log of purchases cannot tell that utility, so it is set to give the logged offers the stated
-    no-purchase rate. It then moves with θ just as the returned vector's utility does, and so
-    the errors of `(x - origin) @ theta` are those of an item against buying nothing.
-    """
-    data = log.data
-    if (rate := checked_rate(log, no_purchase_rate)) is None:
-        return data.outside, np.zeros(len(theta))
-    outside, pull = outside_utility(data, row_utilities(data, theta), rate)
-    origin = np.bincount(data.rows, pull, data.features.shape[0]) @ data.features
-    return float(outside - origin @ theta), origin
-
-
 def checked_rate(log: ChoiceLog, no_purchase_rate: float | None) -> float | None:
     """The share of visitors who left, which a log of purchases needs and no other log takes."""
     if not log.purchases_only:

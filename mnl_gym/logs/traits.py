@@ -29,7 +29,7 @@ class Traits:
 
     @classmethod
     def of(cls, log: ChoiceLog) -> Self:
-        design = log.design or Design.plain(log)
+        design = Design.of(log)
         visit, slot, slots = [], None, []
         for name in log.varying:
             if name == design.revenue or (column := log.column(name)) is None:
@@ -92,16 +92,6 @@ class Traits:
             values[self.slot] = design.typed(self.slot, slots)
         features: Floats = design.matrix(values, len(items))[0]
         return features
-
-    def features(self, item_values: Values, visitor_values: Values, slot: Any = None) -> Floats:
-        """`(V, N, d)` as `rows`, for every visitor and item, all in the given slot."""
-        count = max(map(len, visitor_values.values()), default=1)
-        n_items = max(map(len, item_values.values()), default=len(self.log.items))
-        visitors, items = np.divmod(np.arange(count * n_items), n_items)
-        slots = None if slot is None else np.full(len(items), slot)
-        return self.rows(item_values, items, visitor_values, visitors, slots).reshape(
-            count, n_items, -1
-        )
 
 
 def _numbers(column: Column) -> Floats:

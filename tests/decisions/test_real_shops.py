@@ -43,6 +43,39 @@ def test_an_item_that_sells_in_sixes_swells_only_its_own_sales():
         assert mnl_gym.evaluate(log, offer).estimates["model"].revenue == pytest.approx(truth, 0.08)
 
 
+def mixed_baskets():
+    """Half of the buyers take the other item too."""
+    both = (TABLE.groupby("visit").bought.transform("sum") > 0) & (TABLE.visit % 2 == 0)
+    return TABLE.assign(bought=TABLE.bought | both)
+
+
+def test_replay_gives_what_the_baskets_really_earned():
+    table = mixed_baskets()
+    saw = table[table.groupby("visit")["item"].transform("sum") == 1]
+    log = read_table(table, split_baskets=True)
+    takings = (saw.price * saw.bought).sum() / saw.visit.nunique()
+    assert mnl_gym.evaluate(log, [0, 1]).estimates["replay"].revenue == pytest.approx(takings)
+    evidence = mnl_gym.recommend(log, 2).evidence
+    assert [each.bought for each in evidence] == table.groupby("item").bought.sum().tolist()
+
+
+def test_a_basket_of_several_items_is_not_taken_for_several_visitors():
+    table = mixed_baskets().assign(paid=lambda t: t.price * t.bought, weight=1e-4)
+    buyers_first = table.iloc[
+        np.argsort(-table.groupby("visit").bought.transform("sum"), stable=True)
+    ]
+    logs = [
+        read_table(table, split_baskets=True),
+        read_table(buyers_first, split_baskets=True),
+        read_table(table, "price + paid", split_baskets=True),
+    ]
+    plain, *others = (mnl_gym.evaluate(log, [1, 2], method="model").estimates for log in logs)
+    for other in others:
+        assert other["model"].revenue == pytest.approx(plain["model"].revenue, rel=0.01)
+    weighted = mnl_gym.fit(read_table(table, split_baskets=True, weight="weight"))
+    np.testing.assert_allclose(weighted.stderr, mnl_gym.fit(logs[0]).stderr, rtol=0.01)
+
+
 def test_a_newest_first_export_gives_the_same_advice():
     table = table_of(SHOWN, -0.8 * (np.arange(6000)[:, None] >= 3000))
     table["ts"] = pd.Timestamp("2026-03-01") + pd.to_timedelta(table.visit, "min")

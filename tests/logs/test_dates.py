@@ -21,6 +21,9 @@ FORMS = {
     "zoned": STAMPS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
     "ISO": STAMPS.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
     "US": STAMPS.dt.strftime("%m/%d/%Y %I:%M %p"),
+    "BigQuery": STAMPS.dt.strftime("%Y-%m-%d %H:%M:%S UTC"),
+    "short": STAMPS.dt.strftime("%m/%d/%y %H:%M"),
+    "May": (STAMPS + pd.Timedelta(days=60)).dt.strftime("%d %b %Y %H:%M"),
     "German": STAMPS.dt.strftime("%d.%m.%Y %H:%M"),
     "British": STAMPS.dt.strftime("%d/%m/%Y %H:%M"),
 }
@@ -51,6 +54,26 @@ def test_a_date_sorts_a_shuffled_table_only_if_it_names_the_situations():
     assert "from 2026-02-20 to 2026-03-16" in log.notes[0]
 
 
+def test_a_blank_date_does_no_harm_and_unreadable_ones_are_named():
+    table = TABLE.assign(date=STAMPS.mask(TABLE.visit == 299))[::-1]
+    assert visits_in_time(table, read(table)) == list(range(300))
+    assert "'date' cannot be read" in read(TABLE.assign(date=STAMPS.dt.strftime("%Y-W%W"))).notes[0]
+
+
+def test_a_store_that_opened_late_does_not_set_the_order_of_the_weeks():
+    weeks = TABLE.assign(week=TABLE.visit // 30, store=TABLE.visit % 3, n=50)
+    weeks = weeks.groupby(["store", "week", "product", "n"], as_index=False).bought.sum()
+    weeks = weeks.query("store > 0 or week > 4").assign(price=1.0)
+    log = read(weeks, situation=["store", "week"], visitors="n", features="product")
+    np.testing.assert_allclose(times(log), weeks.drop_duplicates(["store", "week"]).week / 10)
+    seller = mnl_gym.Seller(weeks.drop_duplicates("product"), capacity=2, log=log)
+    assert seller.log.data.bought[:10].sum() == weeks.query("week == 0").bought.sum()
+
+
+def test_a_duration_is_not_an_unreadable_date():
+    assert read(TABLE.assign(time=1000 + TABLE.price)).notes == ()
+
+
 def test_an_unused_time_of_day_in_nanoseconds_does_no_harm():
     clock = pa.array(np.arange(len(TABLE)), pa.time64("ns"))
     assert len(read(pa.table(TABLE).append_column("time", clock))) == 300
@@ -74,7 +97,7 @@ def test_a_number_that_starts_again_tells_the_direction(order):
     [
         {"signup_date": STAMPS[::-1].to_numpy()},
         {"date": pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE.price * 100, "D")},
-        {"date": STAMPS[::-1].reset_index(drop=True).mask(TABLE.visit == 5)},
+        {"date": STAMPS[::-1].reset_index(drop=True).mask(TABLE.visit % 5 == 0)},
         {"date": [["2026-01-02"]] * len(TABLE)},
         {"day": STAMPS.dt.day_name().astype("category")},
         {"time": TABLE.price},

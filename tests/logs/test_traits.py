@@ -30,7 +30,7 @@ def test_a_logs_own_rows_can_be_rebuilt(tmp_path):
     np.testing.assert_array_equal(rebuilt, log.data.features[log.data.rows])
 
     visitors, shares, kinds = traits.visitors(30)
-    assert traits.features({}, visitors, 1).shape == (30, 5, len(log.names))
+    assert len(shares) == 30
     assert shares @ (visitors["day"] == "Sun") == pytest.approx(1 / 3)
     assert shares @ visitors["income"] == pytest.approx(TABLE.income.unique().mean(), abs=7)
 

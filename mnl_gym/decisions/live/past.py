@@ -6,13 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from mnl_gym.decisions.baskets import with_buyers_once
+from mnl_gym.logs.checks.order import times
 from mnl_gym.logs.items import Items
 from mnl_gym.logs.log import ChoiceLog, checked, part_of, settled
 from mnl_gym.logs.reading.columns import Names, listed
-from mnl_gym.logs.reading.design import Design, Terms
+from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike
 from mnl_gym.logs.reading.spelling import match
+from mnl_gym.logs.reading.terms import Terms
 from mnl_gym.logs.text import some_labels
+
+_ONE_PURCHASE = "A seller counts each basket as one purchase, so revenues are those of one item."
 
 
 def continuing(
@@ -28,10 +32,11 @@ def continuing(
         raise ValueError(
             "log has only purchases, so it cannot say how many visitors buy; start without it"
         )
-    log = with_buyers_once(settled(log))
-    if log.chronology is not None:
-        log = part_of(log, np.argsort(log.chronology))
-    design = log.design or Design.plain(log)
+    if (log := settled(log)).baskets is not None:
+        log = replace(with_buyers_once(log), notes=(*log.notes, _ONE_PURCHASE))
+    if (when := times(log) if len(log) else None) is not None:
+        log = part_of(log, np.argsort(when, kind="stable"))
+    design = Design.of(log)
     if features is not None and set(Terms.of(features).formula) != set(
         Terms(design.formula).formula
     ):

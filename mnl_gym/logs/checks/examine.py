@@ -10,12 +10,12 @@ from mnl_gym.logs.checks.departures import FAMILIES, Departures
 from mnl_gym.logs.checks.families import families
 from mnl_gym.logs.checks.logit import Departure, Logit
 from mnl_gym.logs.checks.offers import Offers
-from mnl_gym.logs.checks.order import holds_counts, stretches, times
+from mnl_gym.logs.checks.order import stretches, times
 from mnl_gym.logs.checks.prices import price_contrast
 from mnl_gym.logs.checks.report import LEVEL, Check, Checks
 from mnl_gym.logs.checks.scores import Scores, Statistic
 from mnl_gym.logs.checks.tallies import dispersion, panels
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, holds_counts
 from mnl_gym.logs.noise import Noise
 from mnl_gym.logs.shares import row_shares, row_utilities
 from mnl_gym.logs.text import label_text

@@ -6,19 +6,13 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from mnl_gym.logs.log import ChoiceLog
+from mnl_gym.logs.log import ChoiceLog, holds_counts
 from mnl_gym.logs.shares import by_offer
 from mnl_gym.model.arrays import Floats, Ints
 
 #: A log is cut into this many stretches of time.
 STRETCHES = 64
 _TIME = re.compile(r"(?<![a-z])(time|date|day|week|month|quarter|year|period)", re.IGNORECASE)
-
-
-def holds_counts(log: ChoiceLog) -> bool:
-    """Whether a situation can hold several visitors who chose differently."""
-    bought, seen = log.data.bought, np.repeat(log.data.visits, log.sizes)
-    return bool(((bought > 0) & (bought < seen * (1 - 1e-9))).any())
 
 
 def times(log: ChoiceLog) -> Floats | None:
@@ -29,11 +23,8 @@ def times(log: ChoiceLog) -> Floats | None:
     """
     n, visits = len(log), log.data.visits
     places = np.arange(n) if log.chronology is None else log.chronology
-    if dated := [codes for name, codes in log.panels.items() if _TIME.search(name)]:
-        moments = np.unique(np.column_stack(dated), axis=0, return_inverse=True)[1].ravel()
-        starts = np.full(moments.max() + 1, n)
-        np.minimum.at(starts, moments, places)
-        return np.asarray(np.argsort(np.argsort(starts))[moments] / len(starts))
+    if any(map(_TIME.search, log.panels)):
+        return _shared_times(log, np.argsort(places))
     if log.chronology is not None:
         return places / n
     if log.customers is not None:
@@ -42,10 +33,26 @@ def times(log: ChoiceLog) -> Floats | None:
             return None
     if not holds_counts(log):
         outcomes = by_offer(log.data, (log.data.bought > 0) * (1.0 + log.row_items))
-        tallied = visits.max() > 1 and not (visits % 1).any()  # a row for each offer and outcome
+        weights = visits if log.baskets is None else visits / log.baskets
+        tallied = weights.max() > 1 and not (weights % 1).any()  # a row for each offer and outcome
         if tallied or _grouped(outcomes) or _grouped(np.sign(outcomes)):
             return None
     return places / n
+
+
+def _shared_times(log: ChoiceLog, order: Ints) -> Floats:
+    """For counts, which are listed in this `order`: a week's time is where it first appears."""
+
+    def codes(timed: bool) -> Ints:
+        keys = [each for name, each in log.panels.items() if bool(_TIME.search(name)) == timed]
+        return np.unique(np.c_[np.zeros(len(log)), *keys], axis=0, return_inverse=True)[1].ravel()
+
+    weeks, stores = codes(timed=True), codes(timed=False)
+    if log.chronology is None and np.count_nonzero(np.diff(weeks)) > weeks.max():
+        # They are listed store by store, and the first store may have opened late.
+        order = np.argsort(-np.bincount(stores)[stores], kind="stable")
+    starts = np.unique(weeks[order], return_index=True)[1]
+    return np.asarray(np.argsort(np.argsort(starts))[weeks] / len(starts))
 
 
 def stretches(times: Floats | None) -> Ints | None:

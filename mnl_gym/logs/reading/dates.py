@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,19 @@ from mnl_gym.logs.reading.table import Column
 from mnl_gym.model.arrays import Floats, Ints
 from mnl_gym.model.seeds import stream
 
-_DATE = re.compile(r"\d\D.*\d{4}|\d{4}\D.*\D\d")  #: a quick sign of a date with its year in full
+#: A quick sign of a date: a year beside other figures or words, or three figures such as 5/14/24.
+_DATE = re.compile(r"\b\d{4}\W\w|\w\W+\d{4}\b|^\d\d?[/.-]\d\d?[/.-]\d\d\b")
 _YEARS = 1971, 2200  #: a date outside these stands for a missing one
+_MISSING = 0.02  #: the share of dates that may be missing, and take their neighbours'
 _DAY = 86_400
+
+
+class _Clocks(NamedTuple):
+    """By column, what it says of each situation."""
+
+    dates: dict[str, Floats]  #: in seconds
+    numbers: dict[str, Floats]  #: such as the week's
+    unread: list[str]  #: the columns that look like dates, but cannot be read
 
 
 def chronology(whole: Situations, layout: Layout) -> Ints | None:
@@ -31,42 +41,46 @@ def chronology(whole: Situations, layout: Layout) -> Ints | None:
     table, n = whole.table, len(whole.first)
     last = np.zeros(n, np.int64)
     np.maximum.at(last, whole.of_row, np.arange(len(table)))
-    dates, numbers = _clocks(whole, last)
-    if any(map(_rises, [*dates.values(), *numbers.values()])):
+    dates, numbers, unread = _clocks(whole, last)
+    if any(map(_rises, (dates | numbers).values())):
         return None
-    scattered = not layout.by_visit and np.median(last - whole.first) > max(len(table) / 10, 100)
-    trusted = _among(dates, layout.situation) or [*dates] * bool(scattered)
-    falling = [name for name, values in (dates | numbers).items() if _falls(values)]
-    if trusted and (np.diff(dates[name := trusted[0]]) > 0).any():
+    trusted = [name for name in dates if fold(name) in map(fold, layout.situation)]
+    if not layout.by_visit and np.median(last - whole.first) > max(len(table) / 10, 100):
+        trusted += dates
+    if trusted and (np.diff(dates[trusted[0]]) > 0).any():
+        name = trusted[0]
         order = np.lexsort((stream(0, "same date").random(n), dates[name]))
         ends = (dates[name][order[[0, -1]]] // _DAY).astype(np.int64).astype("datetime64[D]")
         table.notes.append(f"Time follows column {name!r}, read as from {ends[0]} to {ends[1]}.")
         return np.argsort(order)
-    if names := trusted or falling:
-        table.notes.append(f"By column {names[0]!r}, the log runs from its newest to its oldest.")
-        return np.arange(n)[::-1]
-    if dates:
-        table.notes.append(
-            f"Time is taken as the log's order, which is not that of column {next(iter(dates))!r}. "
-            "If that dates the visits, add it to situation."
-        )
+    for name, values in (dates | numbers).items():
+        if _falls(values):
+            table.notes.append(f"By column {name!r}, the log runs from its newest to its oldest.")
+            return np.arange(n)[::-1]
+    doubts = [f"If column {name!r} dates the visits, add it to situation." for name in dates]
+    doubts += [f"Column {name!r} cannot be read as dates such as 2026-05-14." for name in unread]
+    if doubts:
+        table.notes.append(f"The log's order is taken as time. {doubts[0]}")
     return None
 
 
-def _clocks(whole: Situations, last: Ints) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    """By column, each situation's date in seconds, and its number if the column holds those."""
-    dates, numbers = {}, {}
+def _clocks(whole: Situations, last: Ints) -> _Clocks:
+    found = _Clocks({}, {}, [])
     for name, column in whole.table.clocks.items():
-        if _DATE.search(str(column[0])):
+        is_named, head = CLOCK.fullmatch(fold(name)), _texts(column[whole.first[:20]])
+        if head[pd.to_numeric(head, errors="coerce").isna()].str.contains(_DATE).any():
             began, ended = _seconds(_texts(column[np.append(whole.first, last)])).reshape(2, -1)
-            # Dates that differ within a situation are the items' own. A NaN fails both tests.
-            if np.ptp(began) > 0 and np.median(np.abs(ended - began)) < _DAY / 2:
-                dates[name] = began
-        elif CLOCK.fullmatch(fold(name)):
+            if np.isfinite(began).all():
+                # Dates that differ within a situation are the items' own.
+                if np.ptp(began) and np.median(np.abs(ended - began)) < _DAY / 2:
+                    found.dates[name] = began
+            elif is_named:
+                found.unread.append(name)
+        elif is_named:
             values = pd.to_numeric(_texts(column[whole.first]), errors="coerce")
             if np.isfinite(values).all() and values.nunique() > 2:
-                numbers[name] = np.asarray(values, np.float64)
-    return dates, numbers
+                found.numbers[name] = np.asarray(values, np.float64)
+    return found
 
 
 def _texts(column: Column) -> "pd.Series[str]":
@@ -74,30 +88,30 @@ def _texts(column: Column) -> "pd.Series[str]":
 
 
 def _seconds(texts: "pd.Series[str]") -> Floats:
-    """Each date, or NaN. If day and month could be either way, the smaller steps decide."""
+    """Each date, or all NaN. If day and month could be either way, the smaller steps decide."""
     codes, distinct = pd.factorize(texts)
-
-    def read(form: str) -> Floats:
+    readings = []
+    for form in _formats(next(filter(_DATE.search, distinct))):
         dates = pd.to_datetime(pd.Series(distinct), format=form, utc=True, errors="coerce")
         dates = dates.where(dates.dt.year.between(*_YEARS))
-        return np.asarray((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds())[codes]
-
-    readings = (read(form) for form in _formats(distinct[0]))
-    whole = [seconds for seconds in readings if np.isfinite(seconds).all()]
-    return min(whole, key=lambda s: np.abs(np.diff(s)).sum(), default=np.full(len(codes), np.nan))
+        seconds = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().take(codes)
+        if seconds.isna().mean() <= _MISSING:
+            readings.append((seconds.isna().sum(), seconds.ffill().bfill().to_numpy()))
+    if not readings:
+        return np.full(len(codes), np.nan)
+    return np.asarray(min(readings, key=lambda r: (r[0], np.abs(np.diff(r[1])).sum()))[1])
 
 
 def _formats(date: str) -> list[str]:
-    if re.match(r"\d{4}\D\d", date):
-        return ["ISO8601"]
-    morning = re.sub(r"(?i)\d+(:\S+ ?)[ap]m", r"01\1AM", date)  # pandas cannot guess from 9:30 PM
+    """The ways to read this date. pandas cannot guess them from 9:30 PM, 5/14/24 or May."""
+    sample = re.sub(r"(?i)\d+(:\S+ ?)[ap]m", r"01\1AM", date)
+    sample, short = re.subn(r"^(\d\d?\W\d\d?\W)(\d\d)\b", r"\g<1>20\2", sample)
+    year_first = re.match(r"\d{4}", date)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        forms = [guess_datetime_format(morning, dayfirst) for dayfirst in (False, True)]
-    return list(dict.fromkeys(filter(None, forms)))
-
-
-def _among(names: Collection[str], keys: Collection[str]) -> list[str]:
-    return [name for name in names if fold(name) in map(fold, keys)]
+        guesses = [guess_datetime_format(sample, dayfirst) for dayfirst in (False, not year_first)]
+    forms = [form.replace("%Y", "%y") if short else form for form in guesses if form]
+    forms += [form.replace("%B", "%b") for form in forms]
+    return list(dict.fromkeys(["ISO8601", *forms]))
 
 
 def _rises(values: Floats) -> bool:

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,7 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.cells import as_labels, number
 from mnl_gym.logs.reading.spelling import match
 from mnl_gym.logs.reading.table import Column, Table, combine, firsts
-from mnl_gym.logs.reading.terms import Terms as Terms
-from mnl_gym.logs.reading.terms import brief
+from mnl_gym.logs.reading.terms import Terms, brief
 from mnl_gym.logs.sparse import SPARSE_TERMS, dense
 from mnl_gym.model.arrays import Bools, Floats, Ints
 
@@ -55,9 +54,9 @@ class Design:
     layout: dict[str, Any] = field(default_factory=dict)  #: the fields of the table's `Layout`
 
     @classmethod
-    def plain(cls, log: ChoiceLog) -> Self:
-        """For a log made from arrays: a column for each feature, with `item` and `revenue`."""
-        return cls(
+    def of(cls, log: ChoiceLog) -> "Design":
+        """A log's own. One from arrays has a column for each feature, with `item` and `revenue`."""
+        return log.design or cls(
             f"0 + {Terms.of(log.names).text}",
             ["item"],
             "revenue",

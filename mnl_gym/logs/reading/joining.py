@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from mnl_gym.logs.reading.columns import Columns
-from mnl_gym.logs.reading.design import Design, Terms
+from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike, read_table
 from mnl_gym.logs.reading.format import COMMON_CODE_PAGES, Format
 from mnl_gym.logs.reading.layouts import repeated
 from mnl_gym.logs.reading.situations import keep_apart
 from mnl_gym.logs.reading.spelling import key, match, refuse_garbled
 from mnl_gym.logs.reading.table import Table, no_column
+from mnl_gym.logs.reading.terms import Terms
 
 
 def read_catalogue(

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from mnl_gym.logs.reading import cells, spelling
 from mnl_gym.logs.reading.table import Table, combine, firsts
-from mnl_gym.model.arrays import Floats, Ints
-
-Mask = NDArray[np.bool_]
+from mnl_gym.model.arrays import Bools, Floats, Ints
 
 _NOBODY = {"", "NULL", "null", r"\N"}
 _BASKETS = ". To count each purchase as a visit, give split_baskets=True (--split-baskets)"
@@ -29,7 +27,7 @@ class Situations:
     def total(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.of_row, values, len(self.first)).astype(np.float64)
 
-    def keep(self, rows: Mask) -> None:
+    def keep(self, rows: Bools) -> None:
         if not rows.all():
             self.table.take(rows)
             self.of_row, self.bought = self.of_row[rows], self.bought[rows]
@@ -92,7 +90,7 @@ class Situations:
         )
         return np.maximum(sold, 1.0)
 
-    def keep_offers(self, chosen: str, available: str | None, real: Mask, visits: Floats) -> Mask:
+    def keep_offers(self, chosen: str, available: str | None, real: Bools, visits: Floats) -> Bools:
         """Keep the available rows of `real` items. Return where buying nothing was not allowed."""
         table, there = self.table, self.table.available(available)
         table.check(chosen, self.bought * ~there > 0, f"bought, but {available!r} says no")
@@ -101,7 +99,7 @@ class Situations:
         table.check(chosen, twice, "this situation's no-purchase is on two rows; delete one")
         sold, listed = self.total(self.bought * real), self.total(~real) > 0
         left = (sold < visits * (1 - 1e-9)) & (self.total(there & real) > 0)
-        forced: Mask = listed & (self.total(~real & there) == 0)
+        forced: Bools = listed & (self.total(~real & there) == 0)
         problem = f"nothing was bought, but {available!r} says that this was not allowed"
         table.check(str(available), (forced & left)[self.of_row] & ~real, problem)
         # If the row is listed as an option even beside purchases, then without it there was none.
@@ -143,7 +141,7 @@ def keep_apart(table: Table, names: Sequence[str], distinct: Callable[[Ints], in
     return groups
 
 
-def real_items(table: Table, item: Sequence[str], none: Hashable) -> Mask:
+def real_items(table: Table, item: Sequence[str], none: Hashable) -> Bools:
     """The rows other than those that stand for no purchase."""
     real = np.full(len(table), none is None)
     parts = () if none is None else tuple(map(spelling.caseless, spelling.key(none)))

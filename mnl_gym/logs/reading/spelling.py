@@ -65,6 +65,7 @@ def match(labels: Sequence[object], known: Sequence[object]) -> Ints:
         plain = {label: tuple(map(caseless, label)) for label in ours + theirs}
         spellings = Counter(plain.values())
         spare = {plain[label]: place[label] for label in set(theirs) - set(ours)}
-        twins = [label for label in ours if spellings[plain[label]] == 2]
-        place = {label: spare.get(plain[label], -1) for label in twins} | place
+        for label in set(ours) - set(theirs):
+            if spellings[plain[label]] == 2:  # ours and one other, so there is no doubt
+                place[label] = spare.get(plain[label], -1)
     return np.array([place.get(label, -1) for label in ours], np.int64)

@@ -3,17 +3,17 @@
 import numpy as np
 
 from mnl_gym.logs.by_item import item_medians, varies
-from mnl_gym.logs.reading.situations import Mask, Situations
+from mnl_gym.logs.reading.situations import Situations
 from mnl_gym.logs.reading.table import Table
-from mnl_gym.model.arrays import Floats, Ints
+from mnl_gym.model.arrays import Bools, Floats, Ints
 
 #: A log whose share of no-purchases is at most this is one of purchases, with a few strays.
 STRAY_SHARE = 0.005
 
 
-def stray_no_purchases(whole: Situations, weights: Floats) -> Mask:
+def stray_no_purchases(whole: Situations, weights: Floats) -> Bools:
     """The situations without a purchase, if they are too few to be a shop's real ones."""
-    idle: Mask = (whole.total(whole.bought) == 0) & (weights > 0)
+    idle: Bools = (whole.total(whole.bought) == 0) & (weights > 0)
     count = np.count_nonzero(weights)
     if count < 50 or weights @ idle > max(1.5 / count, STRAY_SHARE) * weights.sum():
         return np.zeros(len(idle), np.bool_)
@@ -43,7 +43,7 @@ def mended(table: Table, name: str, values: Floats, usual: Floats, items: Ints) 
         centre = np.where(rows[items] < 3, values.clip(low, high), centre)
     gaps = np.abs(values - centre)
     ordinary = np.partition(gaps, -handful - 1)[-handful - 1]
-    wild: Mask = gaps > 8 * ordinary
+    wild: Bools = gaps > 8 * ordinary
     at = np.flatnonzero(wild)
     wild[at] = gaps[at] >= 0.8 * np.maximum(np.abs(values[at]), np.abs(centre[at]))
     wild[at] &= (centre[at] != 0) | (ordinary > 0)  # a rare discount is no mistake
