@@ -128,7 +128,7 @@ def log_of(
     revenues = np.concatenate([each.revenues for each in versions])
     sold, visits = np.zeros(len(rows)), np.ones(len(sizes))
     sold[(sizes.cumsum() - sizes + bought)[np.asarray(bought) >= 0]] = 1.0
-    forced, customers = np.zeros(0, np.bool_), None
+    forced, customers, panels = np.zeros(0, np.bool_), None, {}
     if before is not None:
         if before.purchases_only or before.row_revenues is None:
             raise ValueError("the earlier log needs revenues and the visits with no purchase")
@@ -141,7 +141,8 @@ def log_of(
         if len(before.data.forced):
             forced = np.r_[before.data.forced, np.zeros(len(sizes), np.bool_)]
         if before.customers is not None:
-            customers = np.r_[before.customers, before.customers.max() + 1 + np.arange(len(sizes))]
+            customers = _with_new(before.customers, len(sizes))
+        panels = {name: _with_new(codes, len(sizes)) for name, codes in before.panels.items()}
         sizes, sold = np.r_[before.sizes, sizes], np.r_[before.data.bought, sold]
         visits = np.r_[before.data.visits, visits]
 
@@ -166,9 +167,15 @@ def log_of(
         items=tuple(place),
         names=versions[-1].names,
         customers=customers,
+        panels=panels,
         varying=tuple(varying),
         notes=before.notes if before else (),
         withdrawn=tuple(np.delete(np.fromiter(place, object), on_sale)),
         design=design,
         columns={n: design.packed(columns[n][first]) for n in varying if n in columns},
     )
+
+
+def _with_new(codes: Ints, count: int) -> Ints:
+    """These situations' groups, and then a new group for each of `count` more."""
+    return np.append(codes, codes.max() + 1 + np.arange(count))

@@ -68,6 +68,7 @@ def test_a_store_that_opened_late_does_not_set_the_order_of_the_weeks():
     np.testing.assert_allclose(times(log), weeks.drop_duplicates(["store", "week"]).week / 10)
     seller = mnl_gym.Seller(weeks.drop_duplicates("product"), capacity=2, log=log)
     assert seller.log.data.bought[:10].sum() == weeks.query("week == 0").bought.sum()
+    np.testing.assert_allclose(times(seller.log), np.sort(times(log)))
 
 
 def test_a_duration_is_not_an_unreadable_date():
