@@ -21,20 +21,21 @@ STORE = Path("results/adaptive")
 SHOPS = ("hidden-appeal-v1", "price-ladder-v1", "hotel-v1")
 EXACT = ("default-v1", "popular-cheap-v1", "mixture-v1")
 #: Each idea's switch, and the tasks that it is meant for.
-IDEAS = {
-    "item_effects=false": SHOPS,
-    "forgetting=false": ("drifting-tastes-v1", "jumping-tastes-v1", "fads-v1"),
-    "group_effects=false": ("price-ladder-v1",),
-    "crowding=false": ("nested-v1",),
-    "rushes=false": ("weekends-v1",),
-    "novelty=false": ("launches-v1",),
-    "ranks=false": ("reviews-v1",),
-    "trade_offs=false": ("quality-v1",),
-    "hits=false": ("bestsellers-v1",),
-    "learn_prior=false": SHOPS + EXACT,
-    "optimism=0": SHOPS + EXACT,
-    "sampling=0": SHOPS + EXACT,
-}
+IDEAS = [
+    ("item_effects=false", SHOPS),
+    ("forgetting=false", ("drifting-tastes-v1", "jumping-tastes-v1", "fads-v1")),
+    ("group_effects=false", ("price-ladder-v1",)),
+    ("crowding=false", ("nested-v1",)),
+    ("rushes=false", ("weekends-v1",)),
+    ("novelty=false", ("launches-v1",)),
+    ("ranks=false", ("reviews-v1",)),
+    ("trade_offs=false", ("quality-v1",)),
+    ("hits=false", ("bestsellers-v1",)),
+    ("learn_prior=false", SHOPS + EXACT),
+    ("optimism=0", SHOPS + EXACT),
+    ("sampling=0", SHOPS + EXACT),
+    ("sampling=0", ("bestsellers-v1",)),
+]
 
 
 def weekends(seed: int) -> Keywords:
@@ -93,7 +94,7 @@ def ablation() -> None:
     for family in (weekends, fads, launches, reviews, quality, bestsellers):
         mnl_gym.register_task(f"{family.__name__}-v1", "LinearMNL-v0", family)
     print("| Switched off | On | Regret over `adaptive`'s |\n|---|---|---|")
-    for option, tasks in IDEAS.items():
+    for option, tasks in IDEAS:
         found = ratio(regrets(tasks, f"adaptive[{option}]"), regrets(tasks, "adaptive"))
         print(f"| `{option}` | {', '.join(task[:-3] for task in tasks)} | {found} |", flush=True)
 

@@ -10,7 +10,7 @@ and m the number of rounds that remain. The offer is the best one after each uti
 
 m p σ² says how well the item could still be learned. So optimism, like a finite-horizon Gittins
 index, fades when purchases are too rare or the horizon too near. The draw moves similar items
-together, which optimism about each cannot.
+together, which optimism about each cannot. σ allows for a few items being hits.
 
 Assumes: any contexts, in any units. It has no regret bound; its evidence is empirical.
 """
