@@ -121,13 +121,14 @@ def test_weekend_rushes_are_not_taken_for_a_change_in_tastes():
 
 
 def test_learns_that_new_items_sell():
+    """Without `hits`, which favours any item that has hardly been shown, new or not."""
     arrival = np.where(np.arange(30) < 10, -np.inf, np.linspace(-5_000, 10_000, 30))
     age = np.arange(10_000)[:, None] // 100 * 100 - arrival
 
     def loss(seed, **options):
         shop = hidden_appeal(seed, n_items=30) | {"horizon": len(age), "available": age >= 0}
         shop["item_effects"] = shop["item_effects"] + np.exp(-age.clip(0) / 2_000)
-        return play(gym.make("LinearMNL-v0", **shop), seed, **options).loss
+        return play(gym.make("LinearMNL-v0", **shop), seed, hits=False, **options).loss
 
     assert sum(map(loss, range(4))) < 0.8 * sum(loss(seed, novelty=False) for seed in range(4))
 
