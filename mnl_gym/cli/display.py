@@ -43,7 +43,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 def show(results: "Results", folder: Path, as_json: bool) -> None:
     """Print the tables, and each failure's traceback. Failures end in exit status 1."""
-    from mnl_gym.experiments.notation import printable
+    from mnl_gym.logs.text import printable
 
     if as_json:
         print(json.dumps(results.to_json(), allow_nan=False))

@@ -63,7 +63,7 @@ def reproduce(
 
 
 def _print(table: "Reproduction") -> None:
-    from mnl_gym.experiments.notation import printable
+    from mnl_gym.logs.text import printable
 
     cells = table.cells()
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from mnl_gym.agent import Abilities
 from mnl_gym.experiments.entrants import AgentLike, NamedEntrant, read_entrants
-from mnl_gym.experiments.notation import listed, plain, printable
+from mnl_gym.experiments.notation import listed, plain
 from mnl_gym.experiments.parallel.parcel import Parcel
 from mnl_gym.experiments.parallel.process import Worker
 from mnl_gym.experiments.parallel.rehearsal import rehearse_build, rehearse_imports
@@ -27,6 +27,7 @@ from mnl_gym.experiments.storage.files import files_read
 from mnl_gym.experiments.storage.reuse import take_stored
 from mnl_gym.experiments.storage.store import Store
 from mnl_gym.experiments.trial import Keywords
+from mnl_gym.logs.text import printable
 from mnl_gym.model.arrays import positive, whole
 from mnl_gym.user_files import fresh_files
 

@@ -47,11 +47,6 @@ def numbered(names: Iterable[str]) -> list[str]:
     return distinct
 
 
-def printable(text: str) -> str:
-    """`text` on one line, with control characters spelt out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def parse_named(text: str) -> tuple[str, dict[str, Any]]:
     """`ucb-mnl[radius=2,refit=every]` as a name and its keywords."""
     opening = re.search(r"\[(?![^\[\]]*\].*\.py:)", text)  # but not of a pair in a file's path

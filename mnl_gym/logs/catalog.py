@@ -16,7 +16,7 @@ from mnl_gym.logs.reading import cells
 from mnl_gym.logs.reading.columns import Columns, given
 from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike
-from mnl_gym.logs.reading.joining import check_encodings, read_catalogue
+from mnl_gym.logs.reading.joining import check_encodings, check_finite, read_catalogue
 from mnl_gym.logs.reading.spelling import key, match
 from mnl_gym.logs.reading.strays import note_extreme
 from mnl_gym.logs.reading.table import Table, no_column
@@ -132,11 +132,7 @@ class Catalogue:
             for name in variables
         }
         features = design.catalogue(values, len(table))
-        if not np.isfinite(features).all():
-            at, term = np.argwhere(~np.isfinite(features))[0]
-            raise ValueError(
-                f"{log.names[term]!r} is not finite in the catalogue's {table.row(at)}"
-            )
+        check_finite(table, features, log.names)
         earned = np.zeros(len(table))
         if needed and earning in table.columns:
             earned = table.revenues(earning)

@@ -13,7 +13,7 @@ from mnl_gym.logs.log import ChoiceLog
 from mnl_gym.logs.reading.columns import Columns, Names, given, listed
 from mnl_gym.logs.reading.design import Design
 from mnl_gym.logs.reading.files import TableLike
-from mnl_gym.logs.reading.joining import read_catalogue
+from mnl_gym.logs.reading.joining import check_finite, read_catalogue
 from mnl_gym.logs.reading.spelling import match
 from mnl_gym.logs.reading.table import no_column
 from mnl_gym.logs.reading.terms import Terms
@@ -71,11 +71,7 @@ class Items:
         grouped = {name: table.labels(name) for name in groups}
         sets = {name: [own[k] for k in codes] for name, (codes, own) in grouped.items()}
         found = cls.of(labels, plain, table.revenues(design.revenue), design, sets)
-        if not np.isfinite(found.features).all():
-            at, term = np.argwhere(~np.isfinite(found.features))[0]
-            raise ValueError(
-                f"{found.names[term]!r} is not finite in the catalogue's {table.row(at)}"
-            )
+        check_finite(table, found.features, found.names)
         gone = np.flatnonzero(~table.available(design.available))
         return replace(found, unavailable=gone.tolist())
 

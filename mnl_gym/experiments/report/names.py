@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from mnl_gym.envs.tasks import unversioned
-from mnl_gym.experiments.notation import numbered, printable
+from mnl_gym.experiments.notation import numbered
 from mnl_gym.experiments.row import Row
+from mnl_gym.logs.text import printable
 
 _SYMBOLS = {"n_items": "N", "capacity": "K", "dim": "d", "horizon": "T", "theta_norm": "|θ|"}
 _SETTINGS = {

@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 from matplotlib.figure import Figure
 
-from mnl_gym.experiments.notation import printable
 from mnl_gym.experiments.ranking import Standing
 from mnl_gym.experiments.report.figures import MAX_PANELS, file_stem
 from mnl_gym.experiments.report.names import curve_name
 from mnl_gym.experiments.report.tables import Scoreboard, method, name_of, tables
 from mnl_gym.experiments.results import Results
+from mnl_gym.logs.text import printable
 
 _BANDS = "Means over seeds, with 95% intervals."
 _CAPTIONS = {

@@ -6,12 +6,13 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from mnl_gym.experiments.notation import printable, spell
+from mnl_gym.experiments.notation import spell
 from mnl_gym.experiments.ranking import Standing
 from mnl_gym.experiments.report.names import SCORES
 from mnl_gym.experiments.results import Results
 from mnl_gym.experiments.row import Row
 from mnl_gym.experiments.statistics import METHOD, Interval
+from mnl_gym.logs.text import printable
 
 
 class Scoreboard(NamedTuple):

@@ -281,8 +281,7 @@ def busiest(log: ChoiceLog, most: int) -> Ints:
 
 
 def _expected_sales(log: ChoiceLog, shares: Floats) -> Floats:
-    seen = np.repeat(log.data.visits, log.sizes)
-    return np.bincount(log.row_items, seen * shares, len(log.items)).astype(np.float64)
+    return np.bincount(log.row_items, log.row_visits * shares, len(log.items)).astype(np.float64)
 
 
 def _usual(offers: Offers, baseline: Ints | None) -> Ints:

@@ -14,6 +14,7 @@ from mnl_gym.logs.reading.situations import keep_apart
 from mnl_gym.logs.reading.spelling import key, match, refuse_garbled
 from mnl_gym.logs.reading.table import Table, no_column
 from mnl_gym.logs.reading.terms import Terms
+from mnl_gym.model.arrays import Floats
 
 
 def read_catalogue(
@@ -25,6 +26,13 @@ def read_catalogue(
     codes, labels = table.items(design.item)
     table.check(design.item[0], pd.Index(codes).duplicated(), "the item {} is listed twice")
     return table, [labels[k] for k in codes]
+
+
+def check_finite(catalog: Table, features: Floats, names: Sequence[str]) -> None:
+    """Name the first term and row of a catalogue for which the formula gives no number."""
+    if not np.isfinite(features).all():
+        at, term = np.argwhere(~np.isfinite(features))[0]
+        raise ValueError(f"{names[term]!r} is not finite in the catalogue's {catalog.row(at)}")
 
 
 def check_encodings(
